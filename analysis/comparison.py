@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from modelassay.analysis.statistics import mcnemar
 from modelassay.store.records import Prediction, Run
 
+SIGNIFICANCE = 0.05
+
 
 @dataclass(frozen=True)
 class Pairing:
@@ -16,11 +18,15 @@ class Pairing:
     samples: int
     agree: int
     # The samples that only this run, or only the baseline, got right.
-    gains: int
-    losses: int
+    gained: Sequence[str]
+    lost: Sequence[str]
     p_value: float
     # The outputs are the same bytes.
     identical: bool
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p_value < SIGNIFICANCE
 
 
 @dataclass(frozen=True)
@@ -53,15 +59,15 @@ def compare(runs: Sequence[Run], predictions_of: Callable[[str], Sequence[Predic
 
 
 def _pair(baseline: Run, run: Run, pairs: Sequence[tuple[Prediction, Prediction]]) -> Pairing:
-    right = [(old.ranked[0] == old.label, new.ranked[0] == new.label) for old, new in pairs]
-    gains, losses = right.count((False, True)), right.count((True, False))
+    gained = sorted(new.sample_id for old, new in pairs if old.ranked[0] != old.label == new.ranked[0])
+    lost = sorted(new.sample_id for old, new in pairs if old.ranked[0] == old.label != new.ranked[0])
     return Pairing(
         baseline=baseline,
         run=run,
         samples=len(pairs),
         agree=sum(old.ranked[0] == new.ranked[0] for old, new in pairs),
-        gains=gains,
-        losses=losses,
-        p_value=mcnemar(gains, losses),
+        gained=gained,
+        lost=lost,
+        p_value=mcnemar(len(gained), len(lost)),
         identical=all(old.output_sha256 == new.output_sha256 for old, new in pairs),
     )

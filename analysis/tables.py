@@ -14,7 +14,6 @@ NOT_COMPARABLE = (
     "These runs did not all score the same samples and labels. Compare figures only within a table."
 )
 ABSENT = "-"
-_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,8 @@ def _with_interval(metric: MetricResult | None) -> str:
 
 def model_label(run: Run, among: Sequence[Run]) -> str:
     versions = {other.model_version for other in among if other.model == run.model}
-    return f"{run.model}@{run.model_version}" if len(versions) > 1 else run.model
+    name = f"{run.model}@{run.model_version}" if len(versions) > 1 else run.model
+    return f"{name} in {run.precision}" if run.precision else name
 
 
 def run_label(run: Run, among: Sequence[Run]) -> str:
@@ -126,8 +126,8 @@ def pairings_table(group: Group) -> Table:
         [
             run_label(each.run, group.runs),
             f"{each.agree} of {each.samples}",
-            str(each.gains),
-            str(each.losses),
+            str(len(each.gained)),
+            str(len(each.lost)),
             _finding(each),
         ]
         for each in group.pairings
@@ -143,9 +143,9 @@ def _finding(pairing: Pairing) -> str:
     if pairing.agree == pairing.samples:
         return "identical outputs" if pairing.identical else "the same answers"
     p_value = "p < 0.001" if pairing.p_value < 0.001 else f"p = {pairing.p_value:.2g}"
-    if pairing.p_value >= _SIGNIFICANCE:
+    if not pairing.is_significant:
         return f"no difference shown ({p_value})"
-    return f"{'better' if pairing.gains > pairing.losses else 'worse'} ({p_value})"
+    return f"{'better' if len(pairing.gained) > len(pairing.lost) else 'worse'} ({p_value})"
 
 
 def claims_table(run: Run) -> Table:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelassay.cli import dispatch
+from modelassay.protocols import Precision
 from modelassay.spec.settings import Duration, Mode, Settings, TraceLevel
 from modelassay.workspace import Workspace
 
@@ -21,6 +22,7 @@ def evaluate(
     sample: int | None = None,
     seed: int | None = None,
     batch_size: int | None = None,
+    precision: Precision | None = None,
     scenario: str | None = None,
     mode: Mode | None = None,
     duration: Duration | None = None,
@@ -40,7 +42,7 @@ def evaluate(
     choices: dict[str, object] = {"limit": limit, "sample": sample, "seed": seed, "batch_size": batch_size}
     choices |= {"scenario": scenario, "mode": mode, "duration": duration, "repeats": repeats}
     choices |= {"batch_sizes": batch_sizes, "threads": threads, "latency_bound_ms": latency_bound_ms}
-    choices |= {"trace": trace, "layer_benchmarks": layer_benchmarks}
+    choices |= {"precision": precision, "trace": trace, "layer_benchmarks": layer_benchmarks}
     references = {"dataset": dataset, "stack": stack, "target": target}
     order = dispatch.Order(
         [manifests] if isinstance(manifests, str | os.PathLike) else manifests,

@@ -129,6 +129,9 @@ class Pipeline(Protocol):
     def prepare(self, content: bytes, span: Span) -> Prepared:
         """Pre-process one sample. Raise InputError if it can't be read."""
 
+    def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
+        """Pre-process one sample, and yield each step's name with what it gave."""
+
     def collate(self, samples: Sequence[Prepared]) -> Tensors: ...
 
     def postprocess(self, output: NDArray[Any]) -> list[Json]:

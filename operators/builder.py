@@ -12,6 +12,7 @@ from modelassay.errors import InputError, ManifestError
 from modelassay.operators.dag_ids import evaluation_dag_id, model_and_target
 from modelassay.operators.runner import runner_operator
 from modelassay.operators.stages import AnalyzeOperator, FetchOperator, ProvisionOperator, ScoreOperator
+from modelassay.protocols import Precision
 from modelassay.spec.catalog import Catalog, Entry, user_folders
 from modelassay.spec.check import all_problems, usable
 from modelassay.spec.dataset import Dataset
@@ -138,6 +139,9 @@ def _parameters(
         "sample": setting("sample", "Random N samples", **count),
         "scenario": setting("scenario", "Scenario", type="string", examples=list(get_args(Scenario))),
         "batch_size": setting("batch_size", "Batch size", **count),
+        "precision": setting(
+            "precision", "Precision", type=["null", "string"], examples=list(get_args(Precision))
+        ),
         "seed": setting("seed", "Seed", type="integer", minimum=0),
         "trace": setting("trace", "Trace level", type="string", enum=list(get_args(TraceLevel))),
         "layer_benchmarks": setting("layer_benchmarks", "Layer benchmarks", type="boolean"),

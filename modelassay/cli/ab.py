@@ -4,12 +4,15 @@ import json
 import math
 import shutil
 import tempfile
+import time
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+from tqdm import tqdm
 
 from modelassay.analysis import ratios, tables
 from modelassay.analysis.timings import EMULATED
@@ -18,15 +21,13 @@ from modelassay.errors import InputError
 from modelassay.files import write_atomically
 from modelassay.pipeline import stages
 from modelassay.pipeline.context import RunContext
-from modelassay.pipeline.interleaving import Configuration, interleave
-from modelassay.pipeline.launchers.base import Launcher
-from modelassay.pipeline.launchers.local import LocalLauncher
+from modelassay.pipeline.interleaving import LEAST_ROUNDS, Configuration, Round, turns
+from modelassay.pipeline.launchers.direct import direct_launcher
 from modelassay.pipeline.machine import machine
 from modelassay.pipeline.measuring import is_emulated
 from modelassay.protocols import Json
 from modelassay.spec.request import Request
 from modelassay.spec.settings import POOL_SIZES, Settings
-from modelassay.spec.target import Target
 from modelassay.store.store import Store
 from modelassay.workspace import Workspace
 
@@ -52,17 +53,19 @@ def _requests(arguments: Namespace) -> list[Request]:
     return [first, second]
 
 
-def _launcher(target: Target, cleanup: ExitStack) -> Launcher:
-    if target.launcher == "kubernetes" or target.queue:
-        raise InputError(
-            f"`ab` can't take turns on {target.name}; name a local target with no queue, or a docker one"
-        )
-    if target.launcher == "local":
-        return cleanup.enter_context(closing(LocalLauncher()))
-    from modelassay.pipeline.launchers.docker import DockerLauncher
-    from modelassay.stacks.engine import connect
-
-    return DockerLauncher(cleanup.enter_context(connect(target)))
+def _rounds(endless: Iterator[Round], arguments: Namespace) -> tuple[list[list[ratios.Pair]], list[Json]]:
+    """Until the time is up, whatever they show. Also what each side found."""
+    rounds: list[list[ratios.Pair]] = []
+    began = time.monotonic()
+    with tqdm(desc="Taking turns", unit=" rounds", disable=None, leave=False) as progress:
+        while (
+            len(rounds) < LEAST_ROUNDS
+            or (time.monotonic() - began) * (1 + 1 / len(rounds)) <= arguments.seconds
+        ):
+            last = next(endless)
+            rounds.append(last.pairs[arguments.scope])
+            progress.update()
+    return rounds, last.sides
 
 
 def ab(arguments: Namespace) -> int:
@@ -71,7 +74,7 @@ def ab(arguments: Namespace) -> int:
         zip(_for_each_side(arguments, "batch_size"), _for_each_side(arguments, "threads"), strict=True)
     )
     with ExitStack() as cleanup:
-        launcher = _launcher(requests[0].target, cleanup)
+        launcher = cleanup.enter_context(direct_launcher(requests[0].target, "take turns"))
         # Nothing is scored, so these are no runs for the workspace's store.
         store = Store(f"sqlite:///{cleanup.enter_context(tempfile.TemporaryDirectory())}/sides.db")
         configurations = []
@@ -83,7 +86,7 @@ def ab(arguments: Namespace) -> int:
             configurations.append(Configuration(run, batch_size or 1, threads))
         if launcher.uses_this_machine:
             cleanup.enter_context(machine(alone=True))
-        rounds, found = interleave(launcher, configurations, arguments.scope, arguments.seconds)
+        rounds, found = _rounds(turns(launcher, configurations, [arguments.scope]), arguments)
         receipts = [
             store.receipt(each.run.id) | {"timing": side}
             for each, side in zip(configurations, found, strict=True)

@@ -84,7 +84,9 @@ def comparison_json(groups: Sequence[comparison.Group], workspace: Workspace) ->
         "comparable": len(groups) == 1,
         "runs": [summarize(run, workspace) for group in groups for run in group.runs],
         "pairs": [
-            vars(each) | {"baseline": each.baseline.id, "run": each.run.id}
+            vars(each)
+            | {"baseline": each.baseline.id, "run": each.run.id}
+            | {"gains": len(each.gained), "losses": len(each.lost)}
             for group in groups
             for each in group.pairings
         ],

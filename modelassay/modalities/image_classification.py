@@ -30,6 +30,11 @@ class ImagePipeline:
                 value = step(value)
         return Prepared({TENSOR: np.ascontiguousarray(value.transpose(self._axes), self._dtype)})
 
+    def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
+        value: Any = content
+        for name, step in self._steps:
+            yield name, (value := step(value))
+
     def collate(self, samples: Sequence[Prepared]) -> Tensors:
         images = [sample.tensors[TENSOR] for sample in samples]
         if len({image.shape for image in images}) > 1:

@@ -1,6 +1,7 @@
 """One class for each text."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -62,6 +63,9 @@ class TextPipeline:
             "token_type_ids": np.array(encoding.type_ids, np.int64),
         }
         return Prepared(tensors, truncated=bool(encoding.overflowing))
+
+    def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
+        yield "tokenize", self.prepare(content, lambda _: nullcontext()).tensors["input_ids"]
 
     def collate(self, samples: Sequence[Prepared]) -> Tensors:
         length = max(self._length, *(len(sample.tensors["input_ids"]) for sample in samples))

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 from queue import SimpleQueue
 from typing import Any
-
-from tqdm import tqdm
 
 from modelassay.analysis.ratios import Pair
 from modelassay.errors import RunError
@@ -30,6 +29,14 @@ class Configuration:
     run: RunContext
     batch_size: int
     threads: int | None
+
+
+@dataclass(frozen=True)
+class Round:
+    """A fresh process on each side: their latencies by scope, and what each found around it."""
+
+    pairs: dict[str, list[Pair]]
+    sides: list[Json]
 
 
 class _Side:
@@ -82,43 +89,36 @@ def _fresh_sides(
         yield sides
 
 
-def _take_turns(sides: Sequence[_Side], seconds: float, lead: int) -> list[Pair]:
-    latency_ns = max(side.order("warm up") for side in sides[:: -1 if lead else 1])
+def _take_turns(sides: Sequence[_Side], scope: str, seconds: float, lead: int) -> list[Pair]:
+    latency_ns = max(side.order([scope]) for side in sides[:: -1 if lead else 1])
     count = max(_LEAST_QUERIES, math.ceil(_BLOCK_NS / latency_ns))
     pairs: list[Pair] = []
     began = time.monotonic()
     # Each side goes first equally often, which cancels a steady drift.
     while len(pairs) < _LEAST_PAIRS or len(pairs) % 2 or time.monotonic() - began < seconds:
         order = (0, 1) if (len(pairs) + lead) % 2 == 0 else (1, 0)
-        blocks = {index: sides[index].order([len(pairs) * count, count]) for index in order}
+        blocks = {index: sides[index].order([scope, len(pairs) * count, count]) for index in order}
         pairs.append((blocks[0], blocks[1]))
     return pairs
 
 
-def interleave(
-    launcher: Launcher, configurations: Sequence[Configuration], scope: str, seconds: float
-) -> tuple[list[list[Pair]], list[Json]]:
-    """Rounds of fresh processes until the time is up, whatever they show. Also what each side found."""
+def turns(
+    launcher: Launcher, configurations: Sequence[Configuration], scopes: Sequence[str]
+) -> Iterator[Round]:
+    """Rounds without end."""
     launches = [
         (
             each.run,
             inputs_on_target(
-                each.run,
-                "turns",
-                method=Method(batch_sizes=[each.batch_size], scope=scope),
-                threads=each.threads,
+                each.run, "turns", method=Method(batch_sizes=[each.batch_size]), threads=each.threads
             ),
         )
         for each in configurations
     ]
-    rounds: list[list[Pair]] = []
-    began = time.monotonic()
-    with tqdm(desc="Taking turns", unit=" rounds", disable=None, leave=False) as progress:
-        while len(rounds) < LEAST_ROUNDS or (time.monotonic() - began) * (1 + 1 / len(rounds)) <= seconds:
-            started = time.monotonic()
-            with _fresh_sides(launcher, launches) as sides:
-                # Where loading is dear, a round is given more to show for it.
-                timing_s = max(_LEAST_TIMING_S, (time.monotonic() - started) / 2)
-                rounds.append(_take_turns(sides, timing_s, len(rounds) % 2))
-            progress.update()
-    return rounds, [side.result for side in sides]
+    for lead in cycle((0, 1)):
+        started = time.monotonic()
+        with _fresh_sides(launcher, launches) as sides:
+            # Where loading is dear, a round is given more to show for it.
+            timing_s = max(_LEAST_TIMING_S, (time.monotonic() - started) / 2)
+            pairs = {scope: _take_turns(sides, scope, timing_s, lead) for scope in scopes}
+        yield Round(pairs, [side.result for side in sides])

@@ -35,6 +35,7 @@ def summarize(run: Run, workspace: Workspace) -> Json:
         "dataset": run.dataset,
         "target": run.target,
         "stack": run.stack,
+        "precision": run.precision,
         "samples": run.samples,
         "metrics": {
             name: {key: value for key, value in vars(each).items() if key != "name"}

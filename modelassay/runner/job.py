@@ -16,7 +16,16 @@ SHARD_INDEX = "ids.json"
 PROFILE_FILE = "profile.json"
 
 Action = Literal[
-    "infer", "measure", "accuracy", "turns", "trace", "layer-benchmarks", "export", "convert-tokenizer"
+    "infer",
+    "measure",
+    "accuracy",
+    "turns",
+    "trace",
+    "layer-benchmarks",
+    "export",
+    "convert-tokenizer",
+    "variants",
+    "steps",
 ]
 
 
@@ -93,8 +102,6 @@ class Method:
     # What an earlier process chose, where no bound was given.
     server_bound_ms: float | None = None
     levels: list[str] = field(default_factory=list)
-    # For taking turns.
-    scope: str = "model"
     # LoadGen's logs go into LOGS/SCENARIO/LOG_FOLDER.
     logs: str = ""
     log_folder: str = ""

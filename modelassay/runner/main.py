@@ -2,8 +2,8 @@
 
 import json
 import os
+import pkgutil
 import traceback
-from collections.abc import Callable
 from pathlib import Path
 
 from modelassay.errors import InputError, ModelassayError
@@ -14,23 +14,19 @@ from modelassay.runner.supervisor import OUTCOME_FILE
 from modelassay.runner.tracing.host_peaks import load_widest_blas
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
-
-
-def _actions() -> dict[Action, Callable[[Job], Json]]:
-    from modelassay.runner import export, infer, tokenizer
-    from modelassay.runner.timing import accuracy, measure, turns
-    from modelassay.runner.tracing import layer_benchmarks, passes
-
-    return {
-        "infer": infer.infer,
-        "measure": measure.measure,
-        "accuracy": accuracy.accuracy,
-        "turns": turns.take_turns,
-        "trace": passes.trace,
-        "layer-benchmarks": layer_benchmarks.benchmark_layers,
-        "export": export.export,
-        "convert-tokenizer": tokenizer.convert_tokenizer,
-    }
+# Imported on use, once the thread counts are set.
+_ACTIONS: dict[Action, str] = {
+    "infer": "infer:infer",
+    "measure": "timing.measure:measure",
+    "accuracy": "timing.accuracy:accuracy",
+    "turns": "timing.turns:take_turns",
+    "trace": "tracing.passes:trace",
+    "layer-benchmarks": "tracing.layer_benchmarks:benchmark_layers",
+    "export": "export:export",
+    "convert-tokenizer": "tokenizer:convert_tokenizer",
+    "variants": "variants:try_variants",
+    "steps": "steps:record_steps",
+}
 
 
 def _describe(error: Exception) -> Json:
@@ -53,7 +49,7 @@ def main() -> None:
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(job.workload.thread_count)))
         if job.action == "trace":
             load_widest_blas()
-        outcome = {"result": _actions()[job.action](job)}
+        outcome = {"result": pkgutil.resolve_name(f"modelassay.runner.{_ACTIONS[job.action]}")(job)}
     except Exception as error:
         traceback.print_exc()
         outcome = _describe(error)

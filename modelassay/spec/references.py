@@ -1,12 +1,13 @@
 """What a model manifest refers to: its dataset, its stack and the model that it is exported from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from packaging.specifiers import SpecifierSet
 
 from modelassay.errors import InputError, ManifestError, listing
-from modelassay.protocols import OnnxExporter
+from modelassay.protocols import OnnxExporter, Precision
 from modelassay.registry import RUNTIMES
 from modelassay.spec.base import Manifest
 from modelassay.spec.catalog import Catalog, Entry
@@ -91,6 +92,17 @@ def stack_for(
 def _is_special(stack: Stack) -> bool:
     """One that is made for certain hardware is used only where it is named."""
     return stack.requires != Requirements()
+
+
+def in_precision(model: Entry[Model], precision: Precision | None) -> Entry[Model]:
+    manifest = model.manifest
+    if precision in (None, manifest.precision):
+        return model
+    if precision not in (possible := RUNTIMES[manifest.framework.name].precisions(manifest.model.format)):
+        raise InputError(
+            f"{manifest.model.format} models can't run in {precision}; choose from {listing(possible)}"
+        )
+    return replace(model, manifest=manifest.model_copy(update={"precision": precision, "claims": ()}))
 
 
 def export_origin(catalog: Catalog, model: Entry[Model]) -> Entry[Model] | None:

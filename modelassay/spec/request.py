@@ -13,7 +13,7 @@ from modelassay.spec.check import require_local_files
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.matching import mismatch, require_enabled
 from modelassay.spec.model import Model
-from modelassay.spec.references import dataset_for, export_origin, lineage, stack_for
+from modelassay.spec.references import dataset_for, export_origin, in_precision, lineage, stack_for
 from modelassay.spec.settings import Settings
 from modelassay.spec.stack import Stack
 from modelassay.spec.target import Target
@@ -62,7 +62,7 @@ class Request:
             is_file = reference in named_files
             return catalog.in_file(kind, Path(reference)) if is_file else catalog.find(kind, reference)
 
-        model_entry = find(Model, model)
+        model_entry = in_precision(find(Model, model), settings.precision)
         dataset_entry = dataset_for(catalog, model_entry, find(Dataset, dataset) if dataset else None)
         origin = export_origin(catalog, model_entry)
         target_entry = find(Target, target or DEFAULT_TARGET)
@@ -86,7 +86,9 @@ class Request:
         for entry in filter(None, (model_entry, dataset_entry, origin, target_entry)):
             require_local_files(entry)
         claims_author = model_entry.author_of("claims")
-        inherits_claims = model_entry.manifest.claims and claims_author is not model_entry
+        inherits_claims = (
+            model_entry.manifest.claims and claims_author.definition is not model_entry.definition
+        )
         populations = catalog.versions(Dataset, dataset_entry.manifest.sample_of or "")
         return cls(
             model=model_entry.manifest,

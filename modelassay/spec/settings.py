@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from modelassay.errors import InputError, unknown
+from modelassay.protocols import Precision
 from modelassay.runner.timing.loadgen import SCENARIOS
 from modelassay.spec.base import Frozen
 from modelassay.spec.messages import explain
@@ -59,6 +60,8 @@ class Settings(Frozen):
     """Decides which samples are drawn."""
     batch_size: PositiveInt | None = None
     """Samples in a batch while scoring. The default suits the model."""
+    precision: Precision | None = None
+    """In place of the manifest's. Another precision inherits no claim."""
     scenario: Annotated[str, AfterValidator(_scenario_list)] = "single-stream"
     """single-stream, multi-stream, server or offline; several with commas; all; or none to skip timing."""
     mode: Mode = "performance"

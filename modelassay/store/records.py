@@ -135,6 +135,8 @@ class Run:
     timings: Sequence[Timing]
     quality_checks: Sequence[QualityCheck]
     spans: Sequence[SpanTotal]
+    # Where the run chose one in place of the manifest's.
+    precision: str | None = None
 
     def timing(self, scope: str) -> Timing | None:
         """The first single-stream one, to set beside other runs'. An emulated one never is."""

@@ -17,7 +17,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "modelassay_version"
 
 metadata = MetaData()
@@ -25,6 +25,10 @@ metadata = MetaData()
 
 def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
+
+
+def _link(name: str, table: str, *, nullable: bool = False) -> Column[Any]:
+    return Column(name, Text, ForeignKey(f"{table}.id"), nullable=nullable)
 
 
 def _rows_of_a_run(name: str, *columns: Column[Any]) -> Table:
@@ -49,6 +53,7 @@ runs = Table(
     _required("findings", JSON),
     # The DAG run that asked for it, if any.
     Column("origin", Text),
+    Column("precision", Text),
     Index("runs_by_time", "created_at"),
     Index("runs_by_fingerprint", "fingerprint"),
     Index("runs_by_origin", "origin"),
@@ -187,4 +192,85 @@ reports = Table(
     metadata,
     Column("run_id", Text, ForeignKey("runs.id"), primary_key=True),
     _required("html", Text),
+)
+
+sweep_runs = Table(
+    "sweep_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *(_required(name, Text) for name in ("sweep", "status")),
+    _required("created_at", DateTime(timezone=True)),
+    Column("finished_at", DateTime(timezone=True)),
+    Column("origin", Text),
+    # The smallest changes that matter, where its runs are checked for regressions.
+    Column("rules", JSON),
+    _required("left_out", JSON),
+    Column("html", Text),
+    Index("sweep_runs_by_sweep", "sweep", "created_at"),
+)
+
+cells = Table(
+    "cells",
+    metadata,
+    Column("sweep_run_id", Text, ForeignKey("sweep_runs.id"), primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    _required("cell", JSON),
+    # The DAG run that evaluates it, if any.
+    Column("origin", Text),
+    _link("run_id", "runs", nullable=True),
+    Column("error", Text),
+    Index("cells_by_origin", "origin"),
+)
+
+series = Table(
+    "series",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("cell", JSON),
+    _link("baseline_id", "runs"),
+)
+
+# One for each run of a series, and for each time that its cell failed.
+checks = Table(
+    "checks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _link("series_id", "series"),
+    _link("run_id", "runs", nullable=True),
+    _link("baseline_id", "runs"),
+    *(_required(name, Text) for name in ("sweep", "cell_key", "verdict")),
+    _required("created_at", DateTime(timezone=True)),
+    *(_required(name, JSON) for name in ("notes", "figures")),
+    # A hash of what ran, and whether taking turns with the baseline has settled its speed.
+    Column("configuration", Text),
+    _required("speed_settled", Boolean),
+    Index("checks_by_series", "series_id", "created_at"),
+    Index("checks_by_cell", "cell_key", "created_at"),
+)
+
+regressions = Table(
+    "regressions",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    _link("series_id", "series"),
+    *(_required(name, Text) for name in ("sweep", "kind", "state", "summary")),
+    _required("causes", JSON),
+    _link("baseline_id", "runs"),
+    # The latest that showed it.
+    _link("run_id", "runs", nullable=True),
+    _required("opened_at", DateTime(timezone=True)),
+    *(Column(name, DateTime(timezone=True)) for name in ("closed_at", "alerted_at")),
+    Index("regressions_by_series", "series_id", "state"),
+)
+
+diagnoses = Table(
+    "diagnoses",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _link("run_id", "runs"),
+    *(_required(name, Text) for name in ("kind", "verdict", "html")),
+    _required("created_at", DateTime(timezone=True)),
+    Column("origin", Text),
+    _required("content", JSON),
+    Index("diagnoses_by_run", "run_id"),
 )

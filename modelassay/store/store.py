@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -44,9 +44,13 @@ _PROFILE_ROWS: dict[str, tuple[Table, type[Any]]] = {
 }
 
 
+def new_id(now: datetime) -> str:
+    return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
 class Store:
     def __init__(self, url: str) -> None:
-        self._engine = open_database(url)
+        self.engine = open_database(url)
 
     def begin_run(self, request: Request, origin: str | None = None) -> str:
         """Return a new run's id; or that of an earlier try of `origin` that never got its plan."""
@@ -57,14 +61,15 @@ class Store:
             "dataset": request.dataset.name,
             "stack": request.stack.name,
             "target": request.target.name,
+            "precision": request.settings.precision,
         }
-        with transaction(self._engine, writes=True) as connection:
+        with transaction(self.engine, writes=True) as connection:
             is_retry = (runs.c.origin == origin) & runs.c.samples.is_(None)
             run_id: str | None = connection.scalar(select(runs.c.id).where(is_retry)) if origin else None
             if run_id:
                 connection.execute(update(runs).where(runs.c.id == run_id).values(names))
                 return run_id
-            run_id = f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+            run_id = new_id(now)
             connection.execute(
                 insert(runs).values(
                     id=run_id, status="running", created_at=now, notes=[], findings=[], origin=origin, **names
@@ -80,7 +85,7 @@ class Store:
         self._update_unless_done(run_id, status="failed", error=storable, finished_at=datetime.now(UTC))
 
     def _update_unless_done(self, run_id: str, **values: object) -> None:
-        with transaction(self._engine, writes=True) as connection:
+        with transaction(self.engine, writes=True) as connection:
             connection.execute(
                 update(runs).where(runs.c.id == run_id, runs.c.status != "done").values(values)
             )
@@ -88,7 +93,7 @@ class Store:
     @contextmanager
     def _once(self, run_id: str, part: str, content: Json) -> Iterator[Connection | None]:
         """Add a part to the receipt, and yield the transaction; or None if it is there already."""
-        with transaction(self._engine, writes=True) as connection:
+        with transaction(self.engine, writes=True) as connection:
             connection.execute(select(runs.c.id).where(runs.c.id == run_id).with_for_update())
             if connection.scalar(select(receipts.c.part).filter_by(run_id=run_id, part=part)):
                 yield None
@@ -144,7 +149,7 @@ class Store:
                 )
 
     def receipt(self, run_id: str) -> dict[str, Json]:
-        with transaction(self._engine) as connection:
+        with transaction(self.engine) as connection:
             rows = connection.execute(select(receipts.c.part, receipts.c.content).filter_by(run_id=run_id))
             return {row.part: row.content for row in rows}
 
@@ -156,17 +161,17 @@ class Store:
         return Plan.model_validate(receipt["plan"])
 
     def report(self, run_id: str) -> str | None:
-        with transaction(self._engine) as connection:
+        with transaction(self.engine) as connection:
             html: str | None = connection.scalar(select(reports.c.html).filter_by(run_id=run_id))
         return html
 
     def predictions(self, run_id: str) -> list[Prediction]:
-        with transaction(self._engine) as connection:
+        with transaction(self.engine) as connection:
             return _select(connection, schema.predictions, Prediction, [run_id])[run_id]
 
     def profiles(self, of: Sequence[Run]) -> dict[str, Profile]:
         """By id, for those that were traced."""
-        with transaction(self._engine) as connection:
+        with transaction(self.engine) as connection:
             overviews = _select(connection, schema.profiles, Overview, [run.id for run in of])
             rows = {
                 name: _select(connection, *where, list(overviews)) for name, where in _PROFILE_ROWS.items()
@@ -203,6 +208,9 @@ class Store:
     def run(self, run_id: str) -> Run:
         return self._runs(runs.c.id == run_id, 1)[0]
 
+    def by_id(self, ids: Collection[str]) -> dict[str, Run]:
+        return {run.id: run for run in self._runs(runs.c.id.in_(ids), len(ids))}
+
     def runs(self, limit: int, **equal_to: str | None) -> list[Run]:
         """The newest first, optionally of one model, dataset, stack, target, status or origin."""
         condition: ColumnElement[bool] = runs.c.id.is_not(None)
@@ -213,20 +221,20 @@ class Store:
 
     def peers(self, run: Run, limit: int) -> list[Run]:
         """The latest finished run of each other model, stack and target on the same samples."""
-        series = (runs.c.model, runs.c.model_version, runs.c.stack, runs.c.target)
+        series = (runs.c.model, runs.c.model_version, runs.c.stack, runs.c.target, runs.c.precision)
         age = func.row_number().over(partition_by=series, order_by=runs.c.created_at.desc()).label("age")
         ranked = (
             select(runs.c.id, age)
             .where(runs.c.fingerprint == run.fingerprint, runs.c.status == "done")
             .subquery()
         )
-        own = (run.model, run.model_version, run.stack, run.target)
-        is_other = or_(*(column != value for column, value in zip(series, own, strict=True)))
+        own = (run.model, run.model_version, run.stack, run.target, run.precision)
+        is_other = or_(*(column.is_distinct_from(value) for column, value in zip(series, own, strict=True)))
         latest = self._runs(runs.c.id.in_(select(ranked.c.id).where(ranked.c.age == 1)) & is_other, limit)
         return [other for other in latest if other.is_comparable_with(run)]
 
     def _runs(self, condition: ColumnElement[bool], limit: int) -> "list[Run]":
-        with transaction(self._engine) as connection:
+        with transaction(self.engine) as connection:
             rows = connection.execute(
                 select(runs).where(condition).order_by(runs.c.created_at.desc()).limit(limit)
             ).all()
@@ -238,7 +246,7 @@ class Store:
             spans = _select(connection, schema.spans, SpanTotal, ids)
         return [
             Run(
-                **{name: _in_utc(value) for name, value in row._asdict().items() if name != "origin"},
+                **{name: in_utc(value) for name, value in row._asdict().items() if name != "origin"},
                 metrics={metric.name: metric for metric in metrics[row.id]},
                 claims=claims[row.id],
                 timings=timings[row.id],
@@ -249,7 +257,7 @@ class Store:
         ]
 
 
-def _in_utc(value: Any) -> Any:
+def in_utc(value: Any) -> Any:
     """SQLite forgets the zone, and PostgreSQL answers in the session's."""
     if isinstance(value, datetime):
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)

@@ -10,7 +10,7 @@ from modelassay.runner.expectations import survey
 from modelassay.runner.job import Job
 from modelassay.runner.session import Session
 from modelassay.runner.supervisor import ASK_MARK
-from modelassay.runner.timing.loops import time_each, warm_up
+from modelassay.runner.timing.loops import Query, time_each, warm_up
 from modelassay.runner.timing.pool import Pool
 
 
@@ -20,19 +20,23 @@ def _ask(report: object) -> Any:
 
 
 def take_turns(job: Job) -> Json:
-    """Asks to warm up; then for blocks of queries, as [first position, count], until it is told null."""
+    """An order is [scope] to warm up, then [scope, first position, count] for a block, and null to end."""
     assert job.workload
     assert job.method
     surroundings = survey(job.workload)
     session = Session(job.workload)
     pool, [batch_size] = Pool(session), job.method.batch_sizes
-    query = pool.query(job.method.scope, batch_size)
-    gc.collect()
-    gc.freeze()
-    if _ask(None):
-        report: object = warm_up(query, pool.shapes(batch_size)).latency_ns
-        while block := _ask(report):
+    report: object = None
+    query: Query = id
+    while order := _ask(report):
+        scope, *block = order
+        if block:
             first, count = block
             # The first one pays for the caches that the other side has just filled.
             report = time_each(query, range(first - 1, first + count))[1:]
+        else:
+            query = pool.query(scope, batch_size)
+            gc.collect()
+            gc.freeze()
+            report = warm_up(query, pool.shapes(batch_size)).latency_ns
     return {"threads": session.threads, "runtime": session.model.settings} | surroundings

@@ -1,0 +1,103 @@
+"""Everything that differs between two receipts and could move a number."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from modelassay.files import hash_json
+from modelassay.protocols import Json
+from modelassay.spec.plan import Plan
+
+Area = Literal["weights", "manifest", "data", "packages", "settings", "target", "hardware", "modelassay"]
+Receipt = Mapping[str, Json]
+
+# They name or describe a model, or say where its files lie; the files' hashes are compared.
+_WORDS = {"kind", "schema", "name", "extends", "description", "license", "claims", "dataset", "stack"}
+_ADDRESSES = {"source", "member", "sha256"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    area: Area
+    name: str
+    # None where the receipt has no such thing.
+    old: str | None
+    new: str | None
+
+    def __str__(self) -> str:
+        return f"{self.area}: {self.name}: {self.old or 'none'} → {self.new or 'none'}"
+
+
+def differences(old: Receipt, new: Receipt) -> list[Difference]:
+    """What a run found around it is compared only where both got that far."""
+    with_findings = "inference" in old and "inference" in new
+    before, after = (dict(_facts(each, with_findings)) for each in (old, new))
+    areas = list(dict.fromkeys(area for area, _ in before | after))
+    return [
+        Difference(*key, before.get(key), after.get(key))
+        for key in sorted(before | after, key=lambda key: areas.index(key[0]))
+        if before.get(key) != after.get(key)
+    ]
+
+
+_Facts = Iterator[tuple[tuple[Area, str], str]]
+
+
+def _flat(area: Area, value: Any, name: str = "") -> _Facts:
+    if isinstance(value, Mapping):
+        for key, each in value.items():
+            yield from _flat(area, each, f"{name}.{key}" if name else key)
+    elif value is not None:
+        yield (area, name), value if isinstance(value, str) else json.dumps(value)
+
+
+def _facts(receipt: Receipt, with_findings: bool) -> _Facts:
+    plan = Plan.model_validate(receipt["plan"])
+    for name, artifact in (("sha256", plan.weights), ("tokenizer sha256", plan.tokenizer)):
+        # Of one file, its own hash, whatever it is called.
+        if artifact:
+            hashes = list(artifact.files.values())
+            yield ("weights", name), (hashes[0] if len(hashes) == 1 else artifact.digest)[:16]
+    yield from _manifest(plan)
+    yield from _flat("data", {"samples": plan.data.samples, "fingerprint": plan.data.fingerprint[:16]})
+    lock = plan.environment.lock
+    if with_findings:
+        software = receipt["inference"]["software"]
+        yield from _flat("packages", {"python": software["python"], **software["packages"]})
+    elif lock:
+        yield from _flat("packages", {"python": lock.python, **lock.versions})
+    if plan.export and plan.export.environment.lock:
+        versions = plan.export.environment.lock.versions
+        yield from _flat("packages", {f"{name} (for the export)": each for name, each in versions.items()})
+    if image := receipt.get("image"):
+        yield ("packages", "image"), image["digest"] or image["id"] or image["reference"]
+    yield from _flat("settings", plan.settings.model_dump(mode="json"))
+    yield from _flat("target", plan.target.model_dump(mode="json", exclude=_WORDS - {"name"}))
+    if with_findings:
+        found = receipt["inference"]
+        yield from _flat("settings", {"runtime": found["runtime"], "batch": found["batching"]["size"]})
+        yield from _flat("settings", found["software"]["variables"])
+        yield from _flat("hardware", found["hardware"])
+        yield from _flat(
+            "modelassay", {"version": found["modelassay"], "runner": found["runner_sha256"][:16]}
+        )
+
+
+def _manifest(plan: Plan) -> _Facts:
+    model = plan.model
+    yield from _flat(
+        "manifest", model.model_dump(mode="json", exclude={*_WORDS, "model", "preprocess", "labels"})
+    )
+    yield ("manifest", "model.format"), model.model.format
+    names = [step.name for step in model.preprocess]
+    yield ("manifest", "preprocess"), ", ".join(names)
+    for position, step in enumerate(model.preprocess):
+        repeat = f"[{earlier + 1}]" if (earlier := names[:position].count(step.name)) else ""
+        options = {key: value for key, value in step.options.items() if key not in _ADDRESSES}
+        yield from _flat("manifest", options, f"preprocess.{step.name}{repeat}")
+    labels = plan.label_match.labels
+    shown = (
+        ", ".join(map(str, labels)) if len(labels) <= 8 else f"{len(labels)}, hash {hash_json(labels)[:8]}"
+    )
+    yield ("manifest", "labels"), shown or "by index"

@@ -1,0 +1,34 @@
+"""What all commands share."""
+
+import argparse
+from typing import Self
+
+RUN_HELP = "a run's id or either end of it, a model's name for its latest run, or `latest`"
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+class Commands:
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        self._parsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def group(self, name: str, summary: str) -> Self:
+        return type(self)(self._parsers.add_parser(name, help=summary, allow_abbrev=False))
+
+    def add(
+        self, name: str, module: str, summary: str, *, manifests: bool = False, as_json: bool = True
+    ) -> argparse.ArgumentParser:
+        """The function `name` of `modelassay.cli.MODULE` handles it."""
+        sub = self._parsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        sub.set_defaults(handler=f"modelassay.cli.{module}:{name}", json=False)
+        sub.add_argument("-v", "--verbose", action="store_true", help="show what the frameworks print")
+        if as_json:
+            sub.add_argument("--json", action="store_true", help="print one JSON object")
+        if manifests:
+            help_text = "a folder of manifests, searched in the order given (default: ./manifests)"
+            sub.add_argument("--manifests", action="append", default=[], metavar="DIR", help=help_text)
+        return sub

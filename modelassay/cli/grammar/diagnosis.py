@@ -1,0 +1,7 @@
+"""`diagnose`."""
+
+from modelassay.cli.grammar.commands import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    pass

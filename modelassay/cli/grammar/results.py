@@ -1,0 +1,28 @@
+"""The commands that read results."""
+
+from pathlib import Path
+
+from modelassay.cli.grammar.commands import RUN_HELP, Commands, positive
+
+
+def add_commands(commands: Commands) -> None:
+    runs = commands.add("runs", "results", "list runs, the newest first")
+    for kind in ("model", "dataset", "target"):
+        runs.add_argument(f"--{kind}", metavar="NAME", help=f"only those of this {kind}")
+    runs.add_argument("--limit", type=positive, default=20, metavar="N", help="how many (default: 20)")
+
+    show = commands.add("show", "results", "show a run's results and its receipt")
+    show.add_argument("run", metavar="RUN", help=RUN_HELP)
+    compare = commands.add("compare", "results", "compare runs with the first, sample by sample")
+    compare.add_argument("runs", nargs="+", metavar="RUN", help=RUN_HELP)
+    report = commands.add("report", "results", "write a run's stored report, or a new one of several runs")
+    report.add_argument(
+        "runs", nargs="*", metavar="RUN", help=f"{RUN_HELP} (default: the latest that finished)"
+    )
+    report.add_argument(
+        "--out", type=Path, metavar="FILE", help="the HTML file (default: one in the workspace)"
+    )
+    trace = commands.add("trace", "results", "write a run's timeline for Perfetto or Jaeger")
+    trace.add_argument("run", metavar="RUN", help=RUN_HELP)
+    trace.add_argument("--format", choices=["chrome", "otlp"], default="chrome", help="(default: chrome)")
+    trace.add_argument("--out", type=Path, metavar="FILE", help="(default: one in the workspace)")

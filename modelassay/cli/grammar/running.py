@@ -1,0 +1,95 @@
+"""The commands that serve, check and run."""
+
+import argparse
+from pathlib import Path
+
+from modelassay.cli.grammar.commands import Commands, positive
+
+
+def _port(text: str) -> int:
+    if positive(text) > 65535:
+        raise argparse.ArgumentTypeError("a port is from 1 to 65535")
+    return int(text)
+
+
+def add_commands(commands: Commands) -> None:
+    demo = commands.add(
+        "demo", "serving", "compare ResNet-50 on three frameworks, through Airflow", manifests=True
+    )
+    up = commands.add(
+        "up", "serving", "run Airflow over your manifests until stopped", manifests=True, as_json=False
+    )
+    for sub in (demo, up):
+        sub.add_argument("--port", type=_port, metavar="N", help="of the UI (default: 8080, or any free one)")
+        sub.add_argument(
+            "--postgres", action="store_true", help="store everything in a private PostgreSQL server"
+        )
+
+    check = commands.add(
+        "check", "manifests", "validate manifests, and say which models suit which targets", manifests=True
+    )
+    check.add_argument(
+        "paths", nargs="*", type=Path, metavar="PATH", help="files or folders (default: all of yours)"
+    )
+    commands.add("schema", "manifests", "print the manifests' JSON Schema, for editors", as_json=False)
+
+    run = commands.add("run", "evaluation", "evaluate a model", manifests=True)
+    run.add_argument("model", metavar="MODEL", help="a name, NAME@VERSION or a manifest's file")
+    for kind, default in (("dataset", "the model's"), ("target", "local-cpu"), ("stack", "the model's")):
+        run.add_argument(
+            f"--{kind}", metavar="NAME", help=f"a name or a manifest's file (default: {default})"
+        )
+    run.add_argument("--limit", type=positive, metavar="N", help="score only the first N samples")
+    run.add_argument("--sample", type=positive, metavar="N", help="score N samples drawn at random")
+    run.add_argument("--seed", type=int, metavar="N", help="for --sample (default: 0)")
+    run.add_argument(
+        "--batch-size", type=positive, metavar="N", help="while scoring (default: what suits the model)"
+    )
+    for flag, metavar, help_text in (
+        ("precision", "NAME", "float32, tf32, float16 or bfloat16 (default: the manifest's)"),
+        ("scenario", "NAMES", "single-stream (the default), multi-stream, server, offline, all or none"),
+        ("mode", "MODE", "LoadGen's: performance (the default), accuracy or both"),
+        ("duration", "LENGTH", "short (the default), or official for MLPerf's ten minutes a scenario"),
+        ("repeats", "N", "how many fresh processes to time (default: 3)"),
+        ("batch-sizes", "N,N", "time each of these batch sizes too"),
+        ("threads", "N,N", "time each of these thread counts (default: the target's)"),
+        (
+            "latency-bound-ms",
+            "MS",
+            "for the server scenario, and for the best throughput among the batch sizes",
+        ),
+    ):
+        run.add_argument(f"--{flag}", metavar=metavar, help=help_text)
+    run.add_argument("--trace", metavar="LEVEL", help="model (the default), layer, library or hardware")
+    run.add_argument(
+        "--layer-benchmarks", action="store_true", help="time each distinct layer of an ONNX model alone"
+    )
+    run.add_argument(
+        "--airflow", action="store_true", help="run the model's DAG, starting Airflow if none is up"
+    )
+    run.add_argument("--strict", action="store_true", help="exit with 3 if a claim is refuted")
+
+    ab = commands.add("ab", "ab", "time two configurations in turns, and say which is slower", manifests=True)
+    for side in ("first", "second"):
+        ab.add_argument(side, metavar="MODEL", help=f"the {side}: a name, NAME@VERSION or a manifest's file")
+    for kind in ("dataset", "target"):
+        ab.add_argument(f"--{kind}", metavar="NAME", help="for both")
+    each_side = "once for both, or twice for one each"
+    ab.add_argument("--stack", action="append", metavar="NAME", help=each_side)
+    for flag in ("--batch-size", "--threads"):
+        ab.add_argument(flag, action="append", type=positive, metavar="N", help=each_side)
+    ab.add_argument("--scope", choices=["model", "end-to-end"], default="model", help="(default: model)")
+    ab.add_argument(
+        "--seconds", type=positive, default=40, metavar="N", help="how long to go on (default: 40)"
+    )
+
+    build = commands.group("stack", "build a stack ahead of its first run").add(
+        "build", "stacks", "build a stack's image or virtual environment", manifests=True
+    )
+    build.add_argument("stack", metavar="STACK", help="a name, or NAME@VERSION")
+    build.add_argument("--target", metavar="NAME", help="for whose hardware (default: local-cpu)")
+    build.add_argument("--model", metavar="NAME", help="add the packages that this model's steps need")
+    build.add_argument(
+        "--lock", type=Path, metavar="FILE", help="build from this lock, as a failed `provision` names it"
+    )
+    build.add_argument("--push", action="store_true", help="push the image to the target's registry")
