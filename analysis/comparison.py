@@ -2,11 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from modelassay.analysis.statistics import mcnemar
 from modelassay.store.records import Prediction, Run
 
 SIGNIFICANCE = 0.05
+
+# The baseline's prediction and the other run's, for each sample.
+Pairs = Sequence[tuple[Prediction, Prediction]]
+Change = Literal["lost", "gained", "still wrong"]
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A sample whose best class changed."""
+
+    sample: str
+    label: str
+    baseline_answer: str
+    answer: str
+    change: Change
 
 
 @dataclass(frozen=True)
@@ -46,19 +62,38 @@ def compare(runs: Sequence[Run], predictions_of: Callable[[str], Sequence[Predic
         else:
             group.append(run)
 
-    def in_order(run: Run) -> list[Prediction]:
-        # By content, since the same samples may have other names or another order in another copy.
-        return sorted(predictions_of(run.id), key=lambda each: (each.sample_sha256, each.label))
-
     groups = []
     for baseline, *others in members:
-        expected = in_order(baseline) if others else []
-        pairings = [_pair(baseline, run, list(zip(expected, in_order(run), strict=True))) for run in others]
+        expected = predictions_of(baseline.id) if others else []
+        pairings = [pair(baseline, run, aligned(expected, predictions_of(run.id))) for run in others]
         groups.append(Group([baseline, *others], pairings))
     return groups
 
 
-def _pair(baseline: Run, run: Run, pairs: Sequence[tuple[Prediction, Prediction]]) -> Pairing:
+def aligned(baseline: Sequence[Prediction], other: Sequence[Prediction]) -> Pairs:
+    """By content, since the same samples may have other names or another order in another copy."""
+    old, new = (sorted(side, key=lambda each: (each.sample_sha256, each.label)) for side in (baseline, other))
+    return list(zip(old, new, strict=True))
+
+
+def flips(pairs: Pairs) -> list[Flip]:
+    """The lost first, then the gained, then those that went from one wrong answer to another."""
+    found = [
+        Flip(new.sample_id, new.label, old.ranked[0], new.ranked[0], _change(old, new))
+        for old, new in pairs
+        if old.ranked[0] != new.ranked[0]
+    ]
+    # By length first, so that the row numbers of a table are in order.
+    return sorted(
+        found, key=lambda each: (get_args(Change).index(each.change), len(each.sample), each.sample)
+    )
+
+
+def _change(old: Prediction, new: Prediction) -> Change:
+    return "lost" if old.ranked[0] == old.label else "gained" if new.ranked[0] == new.label else "still wrong"
+
+
+def pair(baseline: Run, run: Run, pairs: Pairs) -> Pairing:
     gained = sorted(new.sample_id for old, new in pairs if old.ranked[0] != old.label == new.ranked[0])
     lost = sorted(new.sample_id for old, new in pairs if old.ranked[0] == old.label != new.ranked[0])
     return Pairing(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from modelassay.files import hash_json
 from modelassay.protocols import Json
-from modelassay.spec.plan import Plan
+from modelassay.spec.plan import Materials, Plan
 
 Area = Literal["weights", "manifest", "data", "packages", "settings", "target", "hardware", "modelassay"]
 Receipt = Mapping[str, Json]
@@ -15,6 +15,8 @@ Receipt = Mapping[str, Json]
 # They name or describe a model, or say where its files lie; the files' hashes are compared.
 _WORDS = {"kind", "schema", "name", "extends", "description", "license", "claims", "dataset", "stack"}
 _ADDRESSES = {"source", "member", "sha256"}
+# Hashes that follow any other change in their area, and so are news only where there is none.
+_CATCH_ALLS = {"exported sha256", "converted tokenizer sha256", "ids and order", "hashes in the lock"}
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,13 @@ def differences(old: Receipt, new: Receipt) -> list[Difference]:
     with_findings = "inference" in old and "inference" in new
     before, after = (dict(_facts(each, with_findings)) for each in (old, new))
     areas = list(dict.fromkeys(area for area, _ in before | after))
-    return [
+    found = [
         Difference(*key, before.get(key), after.get(key))
         for key in sorted(before | after, key=lambda key: areas.index(key[0]))
         if before.get(key) != after.get(key)
     ]
+    explained = {each.area for each in found if each.name not in _CATCH_ALLS}
+    return [each for each in found if each.name not in _CATCH_ALLS or each.area not in explained]
 
 
 _Facts = Iterator[tuple[tuple[Area, str], str]]
@@ -59,9 +63,18 @@ def _facts(receipt: Receipt, with_findings: bool) -> _Facts:
         if artifact:
             hashes = list(artifact.files.values())
             yield ("weights", name), (hashes[0] if len(hashes) == 1 else artifact.digest)[:16]
+    if with_findings and "materials" in receipt:
+        materials = Materials.model_validate(receipt["materials"])
+        if plan.export:
+            yield ("weights", "exported sha256"), materials.weights.digest[:16]
+        if plan.tokenizer_converter and materials.tokenizer:
+            yield ("weights", "converted tokenizer sha256"), materials.tokenizer.digest[:16]
     yield from _manifest(plan)
     yield from _flat("data", {"samples": plan.data.samples, "fingerprint": plan.data.fingerprint[:16]})
-    lock = plan.environment.lock
+    # Both decide which samples share a batch.
+    yield from _flat("data", {"ids and order": plan.data.truth[:16], "shard size": plan.dataset.shard_size})
+    if lock := plan.environment.lock:
+        yield ("packages", "hashes in the lock"), hash_json(lock.requirements)[:16]
     if with_findings:
         software = receipt["inference"]["software"]
         yield from _flat("packages", {"python": software["python"], **software["packages"]})

@@ -38,6 +38,8 @@ def _lines(receipt: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
     plan = Plan.model_validate(receipt["plan"])
     model, data, lock = plan.model, plan.data, plan.environment.lock
     yield "model", f"{model.name}@{model.version}" + (f": {model.description}" if model.description else "")
+    if repeats := receipt.get("reproduction"):
+        yield "repeats", f"the run {repeats['of']}" + ", from a bundle" * repeats["from_bundle"]
     yield "weights", _pinned(plan.weights)
     if plan.tokenizer:
         yield "tokenizer", _pinned(plan.tokenizer)

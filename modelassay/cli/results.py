@@ -9,6 +9,7 @@ from pathlib import Path
 from modelassay.analysis import comparison, tables
 from modelassay.analysis.layer_comparison import difference_blocks, traced_pairs, type_differences
 from modelassay.analysis.profile_tables import conditions, profile_tables
+from modelassay.analysis.receipt_differences import differences
 from modelassay.analysis.receipts import receipt_table
 from modelassay.cli.output import group_blocks, print_blocks, print_json, run_blocks
 from modelassay.errors import InputError
@@ -23,7 +24,7 @@ from modelassay.workspace import Workspace
 log = logging.getLogger(__name__)
 
 
-def _open() -> tuple[Workspace, Store]:
+def open_workspace() -> tuple[Workspace, Store]:
     workspace = Workspace.from_environment()
     url = workspace.database_url()
     if url == workspace.embedded_database_url and workspace.postgres_home.exists():
@@ -35,7 +36,7 @@ def _open() -> tuple[Workspace, Store]:
 
 
 def runs(arguments: Namespace) -> int:
-    workspace, store = _open()
+    workspace, store = open_workspace()
     found = store.runs(
         arguments.limit, model=arguments.model, dataset=arguments.dataset, target=arguments.target
     )
@@ -51,7 +52,7 @@ def runs(arguments: Namespace) -> int:
 
 
 def show(arguments: Namespace) -> int:
-    workspace, store = _open()
+    workspace, store = open_workspace()
     run = store.find(arguments.run)
     summary, receipt = summarize(run, workspace), store.receipt(run.id)
     profile = store.profiles([run]).get(run.id)
@@ -71,7 +72,7 @@ def show(arguments: Namespace) -> int:
     return 0
 
 
-def _scored_runs(store: Store, references: Sequence[str]) -> list[Run]:
+def scored_runs(store: Store, references: Sequence[str]) -> list[Run]:
     found = {run.id: run for run in map(store.find, references)}
     for run in found.values():
         if not run.metrics:
@@ -79,47 +80,77 @@ def _scored_runs(store: Store, references: Sequence[str]) -> list[Run]:
     return list(found.values())
 
 
+def pairing_json(pairing: comparison.Pairing) -> Json:
+    counts = {
+        "gains": len(pairing.gained),
+        "losses": len(pairing.lost),
+        "significant": pairing.is_significant,
+    }
+    return vars(pairing) | {"baseline": pairing.baseline.id, "run": pairing.run.id} | counts
+
+
 def comparison_json(groups: Sequence[comparison.Group], workspace: Workspace) -> Json:
     return {
         "comparable": len(groups) == 1,
         "runs": [summarize(run, workspace) for group in groups for run in group.runs],
-        "pairs": [
-            vars(each)
-            | {"baseline": each.baseline.id, "run": each.run.id}
-            | {"gains": len(each.gained), "losses": len(each.lost)}
-            for group in groups
-            for each in group.pairings
-        ],
+        "pairs": [pairing_json(each) for group in groups for each in group.pairings],
     }
 
 
 def compare(arguments: Namespace) -> int:
-    workspace, store = _open()
-    chosen = _scored_runs(store, arguments.runs)
+    from modelassay.analysis.explanation import differences_block, explanation_blocks
+    from modelassay.pipeline.context import RunContext
+    from modelassay.pipeline.explaining import explain
+
+    workspace, store = open_workspace()
+    chosen = scored_runs(store, arguments.runs)
     groups, profiles = comparison.compare(chosen, store.predictions), store.profiles(chosen)
+    contexts = {run.id: RunContext(workspace, store, run.id) for run in chosen}
+    explanations = {
+        each.run.id: explain(
+            contexts[each.baseline.id], contexts[each.run.id], with_steps=not arguments.no_steps
+        )
+        for group in groups
+        for each in group.pairings
+    }
+    # Runs of other samples can't be paired, and their receipts say why.
+    apart = {
+        group.runs[0].id: differences(store.receipt(chosen[0].id), store.receipt(group.runs[0].id))
+        for group in groups[1:]
+    }
     if arguments.json:
-        by_type = [
+        found = comparison_json(groups, workspace)
+        found["pairs"] = [each | asdict(explanations[each["run"]]) for each in found["pairs"]]
+        found["unpaired"] = [
+            {"baseline": chosen[0].id, "run": run_id, "differences": list(map(vars, each))}
+            for run_id, each in apart.items()
+        ]
+        found["layer_types"] = [
             {"baseline": baseline.id, "run": run.id, **vars(each)}
             for group in groups
             for baseline, run in traced_pairs(group.runs, profiles)
             for each in type_differences(profiles[baseline.id], profiles[run.id])
         ]
-        print_json(comparison_json(groups, workspace) | {"layer_types": by_type})
-    else:
-        print_blocks(
-            tables.NOT_COMPARABLE if len(groups) > 1 else None,
-            *(
-                block
-                for group in groups
-                for block in (*group_blocks(group), *difference_blocks(group.runs, profiles))
-            ),
-        )
+        print_json(found)
+        return 0
+    labels = {run.id: tables.run_label(run, chosen) for run in chosen}
+    blocks: list[tables.Table | str] = [tables.NOT_COMPARABLE] * (len(groups) > 1)
+    for group in groups:
+        first, *others = (run.id for run in group.runs)
+        blocks += group_blocks(group)
+        if first in apart:
+            blocks.append(differences_block(apart[first], (labels[chosen[0].id], labels[first])))
+        for other in others:
+            blocks += [f"{labels[other]} against {labels[first]}:"] * (len(others) > 1)
+            blocks += explanation_blocks(explanations[other], (labels[first], labels[other]))
+        blocks += difference_blocks(group.runs, profiles)
+    print_blocks(*blocks)
     return 0
 
 
 def report(arguments: Namespace) -> int:
-    workspace, store = _open()
-    chosen = _scored_runs(store, arguments.runs) or store.runs(1, status="done")
+    workspace, store = open_workspace()
+    chosen = scored_runs(store, arguments.runs) or store.runs(1, status="done")
     if not chosen:
         raise InputError("no run has finished yet; `modelassay run resnet-50-onnx` makes one")
     html = store.report(chosen[0].id) if len(chosen) == 1 else None
@@ -142,7 +173,7 @@ def trace(arguments: Namespace) -> int:
     from modelassay.analysis.trace_formats import chrome_trace, otlp_trace
     from modelassay.pipeline.context import RunContext
 
-    workspace, store = _open()
+    workspace, store = open_workspace()
     run = store.find(arguments.run)
     if not (tracks := RunContext(workspace, store, run.id).tracks() if run.samples else []):
         raise InputError(f"no spans of the run {run.id} are within reach; use the workspace that ran it")
@@ -150,12 +181,16 @@ def trace(arguments: Namespace) -> int:
     return _write(arguments, "trace", workspace.run_folder(run.id) / name, write(run.id, tracks), [run])
 
 
+def output_file(file: Path) -> Path:
+    if file.is_dir():
+        raise InputError(f"{file.absolute()} is a folder; give --out the name of a file")
+    return file.absolute()
+
+
 def _write(
     arguments: Namespace, what: str, default: Path, content: str | Iterable[bytes], chosen: Sequence[Run]
 ) -> int:
-    file = (arguments.out or default).absolute()
-    if file.is_dir():
-        raise InputError(f"{file} is a folder; give --out the name of a file")
+    file = output_file(arguments.out or default)
     write_atomically(file, content)
     if arguments.json:
         print_json({what: str(file), "runs": [run.id for run in chosen]})

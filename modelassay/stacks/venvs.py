@@ -18,6 +18,9 @@ from modelassay.stacks.uv import UvError, run_uv
 
 log = logging.getLogger(__name__)
 
+STACKS_FOLDER = "stacks"
+# An environment can't be moved, so it is built in place, and this file is written last.
+_FINISHED = "requirements.lock"
 _LIST_PACKAGES = """import importlib.metadata, json
 print(json.dumps([(each.name, each.version) for each in importlib.metadata.distributions()]))"""
 
@@ -29,21 +32,28 @@ def interpreter_of(cache: Cache, environment: Environment) -> Path:
     return ensure_venv(cache, stack.name, environment.lock, stack.index)
 
 
+def venv_folder(cache: Cache, lock: Lock) -> Path:
+    return cache.root / STACKS_FOLDER / lock.digest[:24]
+
+
+def is_built(cache: Cache, lock: Lock) -> bool:
+    folder = venv_folder(cache, lock)
+    return (folder / _FINISHED).exists() and (folder / "bin" / "python").exists()
+
+
 def ensure_venv(cache: Cache, name: str, lock: Lock, index: str | None = None) -> Path:
     """Build it unless it is there, and return its Python."""
-    folder = cache.root / "stacks" / lock.digest[:24]
+    folder = venv_folder(cache, lock)
     python = folder / "bin" / "python"
-    # An environment can't be moved, so it is built in place, and this file is written last.
-    finished = folder / "requirements.lock"
     with cache.exclusive(lock.digest, f"building {name}"):
-        if finished.exists() and python.exists():
+        if is_built(cache, lock):
             return python
         log.info("Building %s (%d packages)", name, len(lock.versions))
         shutil.rmtree(folder, ignore_errors=True)
         with _building(name):
             run_uv(["venv", "--quiet", "--no-project", "--python", _python_request(lock.python), str(folder)])
             _install(lock, index, "--python", str(python))
-        finished.write_text(lock.requirements)
+        (folder / _FINISHED).write_text(lock.requirements)
     return python
 
 

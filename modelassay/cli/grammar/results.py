@@ -15,6 +15,9 @@ def add_commands(commands: Commands) -> None:
     show.add_argument("run", metavar="RUN", help=RUN_HELP)
     compare = commands.add("compare", "results", "compare runs with the first, sample by sample")
     compare.add_argument("runs", nargs="+", metavar="RUN", help=RUN_HELP)
+    compare.add_argument(
+        "--no-steps", action="store_true", help="don't run samples through the stacks to find where they part"
+    )
     report = commands.add("report", "results", "write a run's stored report, or a new one of several runs")
     report.add_argument(
         "runs", nargs="*", metavar="RUN", help=f"{RUN_HELP} (default: the latest that finished)"

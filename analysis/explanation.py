@@ -1,0 +1,86 @@
+"""All that is known of how a run differs from a baseline, as JSON and in words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from modelassay.analysis.comparison import Flip
+from modelassay.analysis.distances import Distance
+from modelassay.analysis.parting import LABELS, MODEL, Parting
+from modelassay.analysis.receipt_differences import Difference
+from modelassay.analysis.tables import ABSENT, Table
+
+_SHOWN_FLIPS = 10
+
+
+@dataclass(frozen=True)
+class Explanation:
+    flips: Sequence[Flip]
+    # How many samples' outputs are not the same bytes.
+    differing_outputs: int
+    distance: Distance | None
+    parting: Parting | None
+    differences: Sequence[Difference]
+    # What could not be found out, and why.
+    limits: Sequence[str]
+
+
+def explanation_blocks(explanation: Explanation, sides: tuple[str, str]) -> list[Table | str]:
+    """`sides` names the baseline and the run."""
+    flips, shown = explanation.flips, explanation.flips[:_SHOWN_FLIPS]
+    rows = [[each.sample, each.label, each.baseline_answer, each.answer, each.change] for each in shown]
+    rest = [f"{len(flips) - len(shown)} more flipped; --json lists them all."] * (len(flips) > len(shown))
+    lines = [*rest, *_distance(explanation), *_parting(explanation.parting, sides), *explanation.limits]
+    return [
+        Table(["sample that flipped", "label", *sides, "change"], rows),
+        "\n".join(lines),
+        differences_block(explanation.differences, sides),
+    ]
+
+
+def differences_block(differences: Sequence[Difference], sides: tuple[str, str]) -> Table | str:
+    rows = [[each.area, each.name, each.old or ABSENT, each.new or ABSENT] for each in differences]
+    return (
+        Table(["receipts differ in", "", *sides], rows)
+        if rows
+        else "The receipts differ in nothing that moves a number."
+    )
+
+
+def _distance(explanation: Explanation) -> Iterator[str]:
+    if not (count := explanation.differing_outputs):
+        return
+    yield f"The outputs of {count} sample{'s' * (count > 1)} differ."
+    if found := explanation.distance:
+        among = "Over all scores" if found.basis == "all scores" else "Among each sample's five best scores"
+        yield (
+            f"{among}, the difference is at most {found.largest:.3g} (sample {found.largest_at}) and "
+            f"{found.mean:.3g} on average, where scores reach {found.scale:.3g}."
+        )
+        if found.infinite:
+            yield f"{found.infinite} more scores are minus infinity in one run only."
+
+
+def _parting(parting: Parting | None, sides: tuple[str, str]) -> Iterator[str]:
+    if parting is None:
+        return
+    tried = f"{len(parting.samples)} of {parting.tried} samples tried"
+    if parting.step == LABELS:
+        yield "They part at the labels: the same outputs are read as other classes."
+    elif parting.step == MODEL:
+        yield f"They part in the model: for {tried}, both pipelines give it the same values."
+    else:
+        where = parting.step
+        if parting.step != parting.baseline_step:
+            where = f"{parting.baseline_step} in {sides[0]} and {parting.step} in {sides[1]}"
+        shapes = ("×".join(map(str, shape or ())) for shape in (parting.baseline_shape, parting.shape))
+        how = (
+            f"shapes of {' and '.join(shapes)}"
+            if parting.largest_difference is None
+            else f"values up to {parting.largest_difference:.3g} apart"
+        )
+        yield (
+            f"They first part at the step {where}, on {tried}: "
+            f"for sample {parting.samples[0]} it gives {how}."
+        )
+        if parting.is_rounding:
+            yield "The models' inputs differ only by rounding, so any larger difference arises in the model."

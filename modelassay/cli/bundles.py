@@ -1,0 +1,126 @@
+"""`export` and `reproduce`."""
+
+import sys
+import textwrap
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from modelassay.analysis import tables
+from modelassay.analysis.comparison import Group
+from modelassay.analysis.explanation import explanation_blocks
+from modelassay.cli.main import REFUTED
+from modelassay.cli.output import print_blocks, print_json
+from modelassay.cli.results import open_workspace, output_file, pairing_json, scored_runs
+from modelassay.errors import InputError, printable
+from modelassay.files import write_atomically
+from modelassay.pipeline.reproduction.bundle import SUFFIX, pack_bundle, read_bundle, shareable
+from modelassay.pipeline.reproduction.disclosure import disclosure
+from modelassay.pipeline.reproduction.original import Original
+from modelassay.pipeline.reproduction.recovery import Origins
+from modelassay.pipeline.reproduction.repetition import Reproduction, repeat
+from modelassay.pipeline.reproduction.setting import Setting
+from modelassay.pipeline.results import summarize
+from modelassay.spec.catalog import Catalog, user_folders
+from modelassay.spec.plan import Plan
+from modelassay.store.store import Store
+
+
+def export(arguments: Namespace) -> int:
+    _, store = open_workspace()
+    original = Original.stored(store, scored_runs(store, [arguments.run])[0])
+    run, content = original.run, pack_bundle(original)
+    file = output_file(arguments.out or Path(f"{run.model}-{run.id}{SUFFIX}"))
+    write_atomically(file, content)
+    whole = Origins.of(original.plan).by_role()
+    shared = Origins.of(Plan.model_validate(shareable(original.receipt)["plan"])).by_role()
+    notes = [
+        f"The address of the {role} lost its query, which may be secret, and may not work without it."
+        for role, source in shared.items()
+        if source.source != whole[role].source
+    ]
+    notes += [
+        f"The bundle names {source.source}, which is only on this machine: pass the {role} on too."
+        for role, source in shared.items()
+        if isinstance(source.address, Path)
+    ]
+    if arguments.json:
+        print_json({"bundle": str(file), "run": run.id, "bytes": len(content), "notes": notes})
+    else:
+        print(*map(printable, notes), sep="\n", end="\n" * bool(notes), file=sys.stderr)
+        print(file)
+    return 0
+
+
+def reproduce(arguments: Namespace) -> int:
+    workspace, store = open_workspace()
+    original = _original(arguments.run, store)
+    for path in arguments.files:
+        if not path.exists():
+            raise InputError(f"--files names {path}, which doesn't exist; check the path")
+    catalog = Catalog(user_folders(arguments.manifests))
+    setting = Setting.choose(original, catalog, arguments.target, arguments.stack)
+    if original.is_foreign:
+        _ask(setting, arguments.yes)
+    found = repeat(
+        setting, workspace, store, [path.absolute() for path in arguments.files], arguments.tolerance
+    )
+    if arguments.json:
+        print_json(
+            {"verdict": found.verdict, "original": original.run.id, "tolerance": found.tolerance}
+            | {"metrics": {each.metric: _without_name(vars(each)) for each in found.metrics}}
+            | pairing_json(found.pairing)
+            | asdict(found.explanation)
+            | {"notes": list(found.notes), "result": summarize(found.pairing.run, workspace)}
+        )
+    else:
+        print_blocks(*_blocks(found))
+    return REFUTED if arguments.strict and found.verdict == "different" else 0
+
+
+def _without_name(agreement: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in agreement.items() if key != "metric"}
+
+
+def _original(reference: str, store: Store) -> Original:
+    file = Path(reference)
+    if file.is_file():
+        return read_bundle(file)
+    if "/" in reference or reference.endswith(SUFFIX):
+        raise InputError(f"{reference} is not a file; name a bundle that `modelassay export` wrote, or a run")
+    return Original.stored(store, scored_runs(store, [reference])[0])
+
+
+def _ask(setting: Setting, is_agreed: bool) -> None:
+    wrapper = textwrap.TextWrapper(110, "- ", "  ", break_long_words=False, break_on_hyphens=False)
+    facts = (wrapper.fill(printable(line)) for line in disclosure(setting))
+    warning = "Packages and model files can run any code, so go on only if you trust who made the bundle."
+    print("To repeat this bundle's run, modelassay will:", *facts, warning, sep="\n", file=sys.stderr)
+    if is_agreed:
+        return
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise InputError("there is no terminal to ask on; read the list above, and agree to it with --yes")
+    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("Nothing was installed or run.")
+
+
+def _blocks(found: Reproduction) -> list[tables.Table | str]:
+    pairing, within = found.pairing, f"{found.tolerance * 100:g} points"
+    apart = ", ".join(each.metric for each in found.metrics if not each.agrees)
+    reason = {
+        "identical": f"the outputs for all {pairing.samples} samples are the same bytes",
+        "equivalent": f"the outputs differ, and every metric is within {within}",
+        "different": f"{apart} moved by more than {within}",
+    }[found.verdict]
+    rows = [[each.metric, f"{each.original:.2%}", f"{each.value:.2%}"] for each in found.metrics]
+    sides = ("original", "repeated")
+    return [
+        tables.Table(["metric", *sides], rows, range(1, 3)),
+        tables.pairings_table(
+            Group([pairing.baseline, pairing.run], [pairing] * (pairing.agree < pairing.samples))
+        ),
+        *explanation_blocks(found.explanation, sides),
+        "\n".join(found.notes),
+        f"{found.verdict}: {reason}. The run {pairing.baseline.id} was repeated as {pairing.run.id}.",
+    ]

@@ -1,0 +1,257 @@
+"""Getting back the very files that a plan pins: from the cache, the user's folders or their sources."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+from urllib.parse import unquote, urlsplit
+
+from modelassay.artifacts.cache import Cache
+from modelassay.artifacts.sources import Sources
+from modelassay.artifacts.trees import FolderTree
+from modelassay.datasets.shards import Truth, pack, read_index, read_truth
+from modelassay.errors import InputError, ModelassayError, listing
+from modelassay.files import hash_file
+from modelassay.pipeline.reproduction.original import Original
+from modelassay.spec.dataset import Dataset
+from modelassay.spec.plan import Artifact, Data, Plan
+from modelassay.spec.references import named_tokenizer
+from modelassay.spec.source import HubPath, Source
+from modelassay.store.records import Prediction
+from modelassay.workspace import Workspace
+
+S = TypeVar("S", bound=Source)
+
+_REMEDY = "Get the original, and name it, or a folder that holds it, with --files or MODELASSAY_MIRRORS."
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Every place that is read for a plan's files. Hub repositories are held to the commit that was read."""
+
+    weights: Source
+    tokenizer: Source | None
+    dataset: Dataset
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Origins":
+        weights, tokenizer = (plan.export.model if plan.export else plan.model).model.origin, None
+        assert weights
+        if plan.tokenizer:
+            tokenizer = named_tokenizer(plan.model)
+            if not tokenizer and f"{plan.tokenizer.source}/".startswith(f"{plan.weights.source}/"):
+                tokenizer = weights
+            # One that a relative lent is known only by its description.
+            with suppress(ValueError):
+                tokenizer = _at(tokenizer or Source(source=plan.tokenizer.source), plan.tokenizer.revision)
+        return cls(_at(weights, plan.weights.revision), tokenizer, _at(plan.dataset, plan.data.revision))
+
+    def by_role(self) -> dict[str, Source]:
+        named = vars(self) | {"labels": self.dataset.labels}
+        return {role: source for role, source in named.items() if source}
+
+
+def _at(source: S, commit: str | None) -> S:
+    if not (commit and isinstance(hub := source.address, HubPath)):
+        return source
+    kind = "datasets/" if hub.repo_type == "dataset" else ""
+    return source.model_copy(update={"source": f"hf://{kind}{hub.repo}@{commit}/{hub.path}".rstrip("/")})
+
+
+def _is_here(source: Source) -> bool:
+    """A device or a pipe would never end."""
+    return isinstance(path := source.address, Path) and (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH112, PTH113
+
+
+def _is_remote(source: Source) -> bool:
+    return not isinstance(source.address, Path)
+
+
+class Recovery:
+    """Puts a run's files in the cache. `notes` names those that have changed where they came from."""
+
+    def __init__(self, original: Original, workspace: Workspace, cache: Cache, given: Sequence[Path]) -> None:
+        self._original = original
+        self._workspace = workspace
+        self._cache = cache
+        self._given = given
+        self.notes: list[str] = []
+
+    def recover(self) -> Data:
+        """Returns the samples as they are packed here."""
+        plan = self._original.plan
+        origins = Origins.of(plan)
+        self._artifact("weights", plan.weights, origins.weights)
+        if plan.tokenizer:
+            self._artifact("tokenizer", plan.tokenizer, origins.tokenizer)
+        return self._data(origins.dataset)
+
+    @cached_property
+    def _nearby(self) -> list[Path]:
+        """All that lies in the user's folders."""
+        roots = [*self._given, *self._workspace.mirrors]
+        below = (
+            Path(parent, name)
+            for root in roots
+            for parent, folders, files in os.walk(root)
+            for name in sorted([*folders, *files])
+        )
+        return [*roots, *below]
+
+    def _namesakes(self, source: S) -> list[S]:
+        """The source as it would be written for each of the user's files and folders of its name."""
+        name = PurePosixPath(
+            unquote(urlsplit(source.source).path) if _is_remote(source) else source.source
+        ).name
+        moved = (_moved(source, path) for path in self._nearby if path.name == name)
+        return [each for each in moved if _is_here(each) and each != source]
+
+    def _has(self, sha256: str) -> bool:
+        with suppress(ModelassayError):
+            return bool(self._cache.blob(sha256))
+        return False
+
+    def _settle(self, what: str, faults: Sequence[str], is_whole: bool) -> None:
+        faults = list(dict.fromkeys(faults))
+        if not is_whole:
+            raise InputError(
+                "\n".join([f"The run's {what} can't be had:", *(f"- {each}" for each in faults), _REMEDY])
+            )
+        self.notes += [f"{fault}. A copy of the original {what} was used." for fault in faults]
+
+    def _artifact(self, what: str, artifact: Artifact, source: Source | None) -> None:
+        def missing() -> list[str]:
+            return [name for name, sha256 in artifact.files.items() if not self._has(sha256)]
+
+        # Even where the cache has them: the user should know that the path now holds something else.
+        faults = list(self._take(artifact, source)) if source and _is_here(source) else []
+        for name in missing():
+            faults += self._search(name, artifact.files[name])
+        if source and missing():
+            for each in [*self._namesakes(source), *[source] * _is_remote(source)]:
+                faults += self._take(artifact, each) if missing() else ()
+        absent = [
+            f"no file here has the sha256 {artifact.files[name]} of {name}, from {source or artifact.source}"
+            for name in missing()
+        ]
+        self._settle(what, [*faults, *absent], not absent)
+
+    def _take(self, artifact: Artifact, source: Source) -> Iterator[str]:
+        """Keep the files that are right, and say what is wrong with the others."""
+        try:
+            with Sources(self._workspace) as sources:
+                place = sources.locate(source)
+                tree = (place if place.name in artifact.files else sources.folder(source)).tree
+                for name, sha256 in artifact.files.items():
+                    if not tree.holds(name):
+                        yield f"{tree.describe(name)} is missing"
+                    elif (found := tree.hash(name, sources.cache)) != sha256:
+                        yield _changed(tree.describe(name), found, sha256)
+                    else:
+                        tree.keep(name, sources.cache)
+        except ModelassayError as error:
+            yield _cause(error)
+
+    def _search(self, name: str, sha256: str) -> list[str]:
+        """By hash, among the user's files of this name and then those with its ending."""
+        wanted, faults = PurePosixPath(name), []
+        alike = (path for path in self._nearby if path.suffix == wanted.suffix or path in self._given)
+        for path in sorted(filter(Path.is_file, alike), key=lambda path: path.name != wanted.name):
+            with suppress(PermissionError):
+                if (found := hash_file(path)) == sha256:
+                    FolderTree(path.parent).keep(path.name, self._cache)
+                    return []
+                faults += [_changed(str(path), found, sha256)] * (path.name == wanted.name)
+        return faults
+
+    def _data(self, dataset: Dataset) -> Data:
+        """Labels and selection are read from the dataset, and never taken on a bundle's word."""
+        pinned, faults = self._original.plan.data, []
+        is_cached = not self._original.is_foreign and all(
+            map(self._has, [pinned.truth, *(shard.sha256 for shard in pinned.shards)])
+        )
+        for copy, is_guess in self._copies(dataset, only_in_place=is_cached):
+            try:
+                with Sources(self._workspace) as sources:
+                    index = read_index(copy, sources)
+                    if is_guess and len(index.samples) != pinned.available:
+                        continue
+                    data = pack(index, self._original.plan.settings, dataset.shard_size, sources.cache)
+            except ModelassayError as error:
+                faults += [] if is_guess else [_cause(error)]
+                continue
+            if data.fingerprint == pinned.fingerprint:
+                self._settle("samples", faults, True)
+                return data
+            differing = _differing(self._original.predictions, read_truth(data, self._cache))
+            faults.append(f"in {copy}, {listing(differing, 5)}")
+        local = [
+            each for each in (dataset, dataset.labels) if each and not is_cached and not _is_remote(each)
+        ]
+        faults += [f"{each.source} is not on this machine" for each in local if not _is_here(each)]
+        self._settle("samples", faults, is_cached)
+        return pinned
+
+    def _copies(self, dataset: Dataset, *, only_in_place: bool) -> Iterator[tuple[Dataset, bool]]:
+        """The dataset at each place where it may be, and whether that is only a guess."""
+
+        def places(source: S) -> list[tuple[S, bool]]:
+            own = [(source, False)]
+            if only_in_place:
+                return own * _is_here(source)
+            renamed = [_moved(source, path) for path in self._given]
+            unpacked = [each.model_copy(update={"member": None, "sha256": None}) for each in renamed]
+            return [
+                *own * _is_here(source),
+                *((each, False) for each in self._namesakes(source)),
+                *((each, True) for each in dict.fromkeys([*renamed, *unpacked]) if _is_here(each)),
+                *own * _is_remote(source),
+            ]
+
+        label_files = places(dataset.labels) if dataset.labels else [(None, False)]
+        for (copy, is_guess), (labels, are_guessed) in product(places(dataset), label_files):
+            yield copy.model_copy(update={"labels": labels}), is_guess or are_guessed
+
+
+def _moved(source: S, path: Path) -> S:
+    return source.model_copy(update={"source": str(path)})
+
+
+def _changed(file: str, found: str, expected: str) -> str:
+    return f"{file} has the sha256 {found}, not {expected}"
+
+
+def _cause(error: ModelassayError) -> str:
+    """Without its remedy, which is for the author of a manifest."""
+    return str(error).partition("; ")[0]
+
+
+def _differing(expected: Sequence[Prediction], found: Sequence[Truth]) -> Iterator[str]:
+    """Samples that only have other names or another order don't differ."""
+    spare = Counter((each.sha256, each.label) for each in found)
+    by_id, unmatched = {each.id: each for each in found}, []
+    unchanged = {(each.id, each.sha256, each.label) for each in found}
+    # Of two equal samples, the one that still has its name is not the one that changed.
+    for old in sorted(
+        expected, key=lambda old: (old.sample_id, old.sample_sha256, old.label) not in unchanged
+    ):
+        if spare[old.sample_sha256, old.label]:
+            spare[old.sample_sha256, old.label] -= 1
+        else:
+            unmatched.append(old)
+    for old in unmatched:
+        if not (new := by_id.get(old.sample_id)):
+            yield f"the sample {old.sample_id} is missing"
+        elif new.sha256 != old.sample_sha256:
+            yield _changed(f"the sample {new.id}", new.sha256, old.sample_sha256)
+        else:
+            yield f"the sample {new.id} has the label {new.label}, not {old.label}"
+    known = {old.sample_id for old in unmatched}
+    yield from (
+        f"the sample {new.id} is new" for new in found if spare[new.sha256, new.label] and new.id not in known
+    )
