@@ -16,7 +16,12 @@ Receipt = Mapping[str, Json]
 _WORDS = {"kind", "schema", "name", "extends", "description", "license", "claims", "dataset", "stack"}
 _ADDRESSES = {"source", "member", "sha256"}
 # Hashes that follow any other change in their area, and so are news only where there is none.
-_CATCH_ALLS = {"exported sha256", "converted tokenizer sha256", "ids and order", "hashes in the lock"}
+_CATCH_ALLS = {
+    "export of the same weights",
+    "conversion of the tokenizer",
+    "ids and order",
+    "hashes in the lock",
+}
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,9 @@ def _facts(receipt: Receipt, with_findings: bool) -> _Facts:
     if with_findings and "materials" in receipt:
         materials = Materials.model_validate(receipt["materials"])
         if plan.export:
-            yield ("weights", "exported sha256"), materials.weights.digest[:16]
+            yield ("weights", "export of the same weights"), materials.weights.digest[:16]
         if plan.tokenizer_converter and materials.tokenizer:
-            yield ("weights", "converted tokenizer sha256"), materials.tokenizer.digest[:16]
+            yield ("weights", "conversion of the tokenizer"), materials.tokenizer.digest[:16]
     yield from _manifest(plan)
     yield from _flat("data", {"samples": plan.data.samples, "fingerprint": plan.data.fingerprint[:16]})
     # Both decide which samples share a batch.

@@ -7,16 +7,20 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import filelock
 
-from modelassay.artifacts.store import ArtifactStore, blob_name
+from modelassay.artifacts.store import BLOBS_FOLDER, ArtifactStore, blob_name
+from modelassay.artifacts.usage import Hold
 from modelassay.errors import RunError
 from modelassay.files import hash_bytes, hash_file, hash_json, scratch_name, write_atomically
 
 log = logging.getLogger(__name__)
+
+PARTIAL_FOLDER, SCRATCH_FOLDER = "partial", "scratch"
 
 
 class Cache:
@@ -25,6 +29,15 @@ class Cache:
         # Through which workers that share no disk pass files on.
         self.shared = shared
         self._verified: dict[tuple[int, int, int], str] = {}
+
+    @cached_property
+    def _hold(self) -> Hold:
+        return Hold(self.root)
+
+    def using(self, path: Path) -> Path:
+        """Keep `gc` from what is at this path, or will be, for as long as this object lives."""
+        self._hold.mark(path)
+        return path
 
     def _path(self, sha256: str) -> Path:
         return self.root / blob_name(sha256)
@@ -41,7 +54,7 @@ class Cache:
         return self._verified[identity] == sha256
 
     def has(self, sha256: str) -> bool:
-        return self._holds(self._path(sha256), sha256)
+        return self._holds(self.using(self._path(sha256)), sha256)
 
     def blob(self, sha256: str) -> Path:
         if not self.has(sha256) and self.shared:
@@ -60,7 +73,7 @@ class Cache:
         """See that any worker can get these."""
         for sha256 in set(blobs):
             stored_size = self.shared.size(blob_name(sha256)) if self.shared else None
-            own = self._path(sha256)
+            own = self.using(self._path(sha256))
             if stored_size is None or (own.exists() and own.stat().st_size != stored_size):
                 file = self.blob(sha256)
                 if self.shared:
@@ -73,7 +86,7 @@ class Cache:
         return sha256
 
     def add_stream(self, stream: IO[bytes]) -> str:
-        scratch = scratch_name(self.root / "blobs" / "new")
+        scratch = self.using(scratch_name(self.root / BLOBS_FOLDER / "new"))
         digest = hashlib.sha256()
         try:
             with scratch.open("wb") as file:
@@ -92,7 +105,7 @@ class Cache:
         else:
             self._path(sha256).parent.mkdir(parents=True, exist_ok=True)
             file.chmod(0o444)
-            file.replace(self._path(sha256))
+            self.using(file).replace(self._path(sha256))
         return sha256
 
     def lay_out(self, files: Mapping[str, str], folder: Path) -> None:
@@ -132,7 +145,7 @@ class Cache:
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
-        folder = scratch_name(self.root / "scratch" / "new")
+        folder = self.using(scratch_name(self.root / SCRATCH_FOLDER / "new"))
         folder.mkdir()
         try:
             yield folder

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 import requests
 from tqdm import tqdm
 
-from modelassay.artifacts.cache import Cache
+from modelassay.artifacts.cache import PARTIAL_FOLDER, Cache
 from modelassay.errors import InputError, RunError
 from modelassay.files import hash_file, hash_json
 
@@ -78,7 +78,7 @@ class Downloader:
         with self.cache.exclusive(key, f"downloading {remote.name}"):
             if remote.sha256 and self.at_hand(remote.name, remote.sha256):
                 return remote.sha256
-            partial = self.cache.root / "partial" / key
+            partial = self.cache.using(self.cache.root / PARTIAL_FOLDER / key)
             partial.parent.mkdir(parents=True, exist_ok=True)
             resumed = partial.exists()
             sha256 = self._download(remote, partial)

@@ -10,12 +10,13 @@ from typing import Any
 from modelassay.errors import InputError, RunError
 from modelassay.files import atomic_writer, write_atomically
 
+BLOBS_FOLDER = "blobs"
 # The most that S3 allows. Temporary credentials end a signature sooner.
 _SIGNED_FOR_S = 7 * 24 * 3600
 
 
 def blob_name(sha256: str) -> str:
-    return f"blobs/{sha256[:2]}/{sha256}"
+    return f"{BLOBS_FOLDER}/{sha256[:2]}/{sha256}"
 
 
 class ArtifactStore(ABC):

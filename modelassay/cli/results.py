@@ -171,13 +171,13 @@ def report(arguments: Namespace) -> int:
 @machine(alone=False)
 def trace(arguments: Namespace) -> int:
     from modelassay.analysis.trace_formats import chrome_trace, otlp_trace
-    from modelassay.pipeline.context import RunContext
+    from modelassay.pipeline.context import OTLP_FILE, RunContext
 
     workspace, store = open_workspace()
     run = store.find(arguments.run)
     if not (tracks := RunContext(workspace, store, run.id).tracks() if run.samples else []):
         raise InputError(f"no spans of the run {run.id} are within reach; use the workspace that ran it")
-    write, name = (chrome_trace, TRACE_FILE) if arguments.format == "chrome" else (otlp_trace, "trace.otlp")
+    write, name = (chrome_trace, TRACE_FILE) if arguments.format == "chrome" else (otlp_trace, OTLP_FILE)
     return _write(arguments, "trace", workspace.run_folder(run.id) / name, write(run.id, tracks), [run])
 
 

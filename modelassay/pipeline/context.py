@@ -1,6 +1,7 @@
 """What every stage of a run has at hand, and what each does on the way in and out."""
 
 import json
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from modelassay.analysis.traces import Track
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.store import ArtifactStore, open_store
+from modelassay.artifacts.usage import Hold
 from modelassay.errors import InputError, ModelassayError, RunError
 from modelassay.pipeline.machine import Busy, Patience, machine
 from modelassay.runner.job import PROFILE_FILE
@@ -19,6 +21,10 @@ from modelassay.runner.spans import Recorder, Span
 from modelassay.spec.plan import Image, Materials, Plan
 from modelassay.store.store import Store
 from modelassay.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+OTLP_FILE = "trace.otlp"
 
 # How a stage uses the machine that its task runs on.
 MachineUse = Literal["shared", "alone", "none"]
@@ -42,6 +48,11 @@ class RunContext:
     @cached_property
     def cache(self) -> Cache:
         return Cache(self.workspace.cache, self.artifacts if self.plan.artifacts else None)
+
+    @cached_property
+    def _hold(self) -> Hold:
+        """What one stage has used stays for the next, also of a run that the workspace's store never sees."""
+        return Hold(self.workspace.cache)
 
     @property
     def image(self) -> Image:
@@ -96,6 +107,7 @@ class RunContext:
         """Take the machine's lock, record the span, and store a failure. Yields a list for inner spans."""
         steps: list[Span] = []
         with self.storing_failure(name):
+            _ = self._hold
             # A sibling slot may have just failed, and its error must stand.
             if name != "infer":
                 self.store.mark_running(self.id)
@@ -106,15 +118,22 @@ class RunContext:
             track = {"stage": recorder.spans[0], "slot": slot, "steps": steps}
             self.write(f"spans/{name}-{slot}-{time.time_ns()}.json", json.dumps(track))
 
+    def _profile(self) -> Any:
+        try:
+            return self.read_json(PROFILE_FILE)
+        except FileNotFoundError:
+            log.warning(
+                "The run's %s is gone, so its timeline has stages and steps, and no layers", PROFILE_FILE
+            )
+            return None
+
     def tracks(self) -> list[Track]:
         return [
             Track(
                 stage := Span(*each["stage"]),
                 each["slot"],
                 [Span(*step) for step in each["steps"]],
-                self.read_json(PROFILE_FILE)
-                if stage.name == "trace" and self.plan.settings.trace_passes
-                else None,
+                self._profile() if stage.name == "trace" and self.plan.settings.trace_passes else None,
             )
             for each in map(self.read_json, self.names("spans"))
         ]

@@ -37,7 +37,7 @@ def venv_folder(cache: Cache, lock: Lock) -> Path:
 
 
 def is_built(cache: Cache, lock: Lock) -> bool:
-    folder = venv_folder(cache, lock)
+    folder = cache.using(venv_folder(cache, lock))
     return (folder / _FINISHED).exists() and (folder / "bin" / "python").exists()
 
 

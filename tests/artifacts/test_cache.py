@@ -33,7 +33,7 @@ def test_writers_at_once_leave_one_whole_file(cache):
     with ThreadPoolExecutor(8) as pool:
         hashes = set(pool.map(lambda _: Cache(cache.root).add_stream(io.BytesIO(content)), range(16)))
     assert hashes == {hash_bytes(content)}
-    assert [file.read_bytes() for file in cache.root.rglob("*") if file.is_file()] == [content]
+    assert [file.read_bytes() for file in (cache.root / "blobs").rglob("*") if file.is_file()] == [content]
 
 
 def test_a_damaged_note_is_forgotten(cache):

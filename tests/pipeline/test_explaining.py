@@ -46,7 +46,7 @@ def test_compare_names_the_flips_the_distance_the_differences_and_the_step(run, 
     assert halved["flips"] == []
     assert (halved["distance"]["largest"], halved["distance"]["scale"]) == (100, 200)
     assert halved["distance"]["mean"] == pytest.approx((10 * 200 + 2 * 45) / 2 / 30)
-    assert [each["area"] for each in negated["differences"]] == ["weights"]
+    assert negated["differences"][0]["area"] == "weights"
     assert (relabelled["differing_outputs"], relabelled["distance"]) == (0, None)
     [unpaired] = found["unpaired"]
     assert {"area": "settings", "name": "limit", "old": None, "new": "3"} in unpaired["differences"]

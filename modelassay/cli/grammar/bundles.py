@@ -47,3 +47,12 @@ def add_commands(commands: Commands) -> None:
         "--yes", action="store_true", help="agree to what a bundle installs, runs and reads"
     )
     reproduce.add_argument("--strict", action="store_true", help="exit with 3 if the verdict is different")
+
+    gc = commands.add("gc", "collecting", "free caches and old traces that no baseline or running job needs")
+    gc.add_argument(
+        "--older-than", metavar="AGE", help="free what was last used before, such as 12h (default: 30d)"
+    )
+    gc.add_argument(
+        "--max-size", metavar="SIZE", help="free the longest unused until this much is left, such as 20G"
+    )
+    gc.add_argument("--dry-run", action="store_true", help="say what would go, and remove nothing")

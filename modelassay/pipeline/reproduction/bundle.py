@@ -8,9 +8,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import from_json
 
 from modelassay.analysis.reproduction import rescored
@@ -64,13 +64,19 @@ class _Head(_Lenient):
     metrics: dict[str, _Metric]
 
 
-class _Line(_Lenient):
+class _Prediction(_Lenient):
     sample_id: str
     sample_sha256: Sha256
     label: str
     ranked: list[str] = Field(min_length=1)
     scores: list[float] = Field(min_length=1)
     output_sha256: Sha256
+
+    @model_validator(mode="after")
+    def _lists_fit(self) -> Self:
+        if len(self.ranked) != len(self.scores):
+            raise ValueError('"scores" must have a score for each of "ranked"')
+        return self
 
 
 def shareable(receipt: dict[str, Json]) -> dict[str, Json]:
@@ -166,7 +172,7 @@ def _predictions(content: bytes, samples: int) -> Iterator[Prediction]:
     for number, line in enumerate(io.BytesIO(content.rstrip()), 1):
         if len(line) > MAX_BYTES[HEAD]:
             raise ValueError(f"line {number} of {PREDICTIONS} is too long for a prediction")
-        yield Prediction(**vars(_Line.model_validate(_object(line, f"line {number} of {PREDICTIONS}"))))
+        yield Prediction(**vars(_Prediction.model_validate(_object(line, f"line {number} of {PREDICTIONS}"))))
 
 
 def _original(archive: zipfile.ZipFile, file: Path) -> Original:

@@ -9,21 +9,13 @@ from PIL import Image
 
 from modelassay.store.store import Store
 from modelassay.workspace import Workspace
-from support.bundles import edit_bundle, move_to_empty_workspace
+from support.bundles import edit_bundle
 from support.colours import write_channel_means, write_colours, write_manifest
+from support.targets import docker_target
 
 pytestmark = pytest.mark.slow
 
 UNTIMED = ("--scenario", "none")
-
-
-@pytest.fixture
-def bundle(folder, command, tmp_path, monkeypatch):
-    """Of a run of `colours`. The test then stands in a workspace that has nothing but the stacks."""
-    command("run", "colours", *UNTIMED)
-    command("export", "colours", "--out", tmp_path / "run.assay")
-    move_to_empty_workspace(monkeypatch, tmp_path / "other")
-    return tmp_path / "run.assay"
 
 
 def change_a_byte(file, position=-5):
@@ -36,15 +28,13 @@ def test_a_bundle_reproduces_in_an_empty_workspace_once_it_is_agreed_to(bundle, 
     refusal = command("reproduce", bundle, status=2)
     for shown in ("--yes", "onnxruntime==1.32.0", "not in a container", str(folder / "colours.onnx")):
         assert shown in refusal
-    for stream in ("stdin", "stderr"):
-        monkeypatch.setattr(sys, "stdin", io.StringIO("\n")) if stream == "stdin" else None
-        monkeypatch.setattr(getattr(sys, stream), "isatty", lambda: True)
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\ny\n"))
+    for stream in (sys.stdin, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
     assert "Nothing was installed or run" in command("reproduce", bundle, status=2)
     assert command("runs", "--json") == {"runs": []}
     assert not (Workspace.from_environment().cache / "blobs").exists()
 
-    sys.stdin.write("y\n")
-    sys.stdin.seek(1)
     found = command("reproduce", bundle, "--strict", "--json")
     assert (found["verdict"], found["differences"], found["notes"]) == ("identical", [], [])
     assert found["metrics"]["top1"] == {"original": 0.8, "value": 0.8, "agrees": True}
@@ -150,3 +140,21 @@ def test_a_bundle_holds_no_secret_and_no_sample(folder, command, tmp_path, store
     (folder / "mine.yaml").unlink()
     assert command("reproduce", written["bundle"], "--yes", "--json")["result"]["target"] == "local-cpu"
     assert not (tmp_path / "hush-store").exists()
+
+
+@pytest.mark.long
+def test_a_local_runs_bundle_reproduces_in_docker_and_is_compared_there(bundle, folder, command, request):
+    write_manifest(folder, "target", "engine", **docker_target(request)[0])
+    here = command("reproduce", bundle, "--yes", "--json")
+    there = command("reproduce", bundle, "--yes", "--target", "engine", "--json")
+    assert (there["verdict"], there["result"]["target"]) == ("identical", "engine")
+    assert ("target", "launcher") in {(each["area"], each["name"]) for each in there["differences"]}
+    locks = [
+        command("show", each["run"], "--json")["receipt"]["plan"]["environment"]["lock"]
+        for each in (here, there)
+    ]
+    assert locks[0]["requirements"] == locks[1]["requirements"]
+
+    write_colours(folder, preprocess=[{"decode": {"color": "BGR"}}, {"center_crop": {"size": 8}}])
+    other = command("run", "colours", *UNTIMED, "--json")["run"]
+    assert command("compare", there["run"], other, "--json")["pairs"][0]["parting"]["step"] == "decode"
