@@ -25,14 +25,12 @@ STYLE: Any = {
 }
 
 
-def _rows(
-    runs: Sequence[Run], among: Sequence[Run], columns: int, row_height: float
-) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(9, 1.1 + row_height * len(runs)), layout="constrained")
+def labelled_rows(names: Sequence[str], columns: int, row_height: float) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(9, 1.1 + row_height * len(names)), layout="constrained")
     panels = list(figure.subplots(1, columns, sharey=True, squeeze=False)[0])
     for panel in panels:
-        panel.set_yticks(range(len(runs)), [run_label(run, among) for run in runs])
-        panel.set_ylim(len(runs) - 0.5, -0.5)
+        panel.set_yticks(range(len(names)), names)
+        panel.set_ylim(len(names) - 0.5, -0.5)
         panel.grid(axis="x", color="#e4e4e4")
     return figure, panels
 
@@ -52,7 +50,7 @@ def svg(figure: Figure) -> bytes:
 def accuracy_chart(runs: Sequence[Run]) -> bytes:
     metrics = list(dict.fromkeys(name for run in runs for name in run.metrics))
     with matplotlib.rc_context(STYLE):
-        figure, panels = _rows(runs, runs, len(metrics), 0.35)
+        figure, panels = labelled_rows([run_label(run, runs) for run in runs], len(metrics), 0.35)
         for name, panel in zip(metrics, panels, strict=True):
             panel.set_xlabel(f"{name}, %")
             for row, run in enumerate(runs):
@@ -86,7 +84,7 @@ def latency_chart(runs: Sequence[Run]) -> bytes | None:
     if not (timed := [run for run in runs if run.timing("model")]):
         return None
     with matplotlib.rc_context(STYLE):
-        figure, [panel] = _rows(timed, runs, 1, 0.55)
+        figure, [panel] = labelled_rows([run_label(run, runs) for run in timed], 1, 0.55)
         panel.set_xlabel("single-stream latency, ms: the bar is the median, and the line reaches p90")
         for scope, shift, colour in (("model", -0.19, BLUE), ("end-to-end", 0.19, ORANGE)):
             for row, run in enumerate(timed):

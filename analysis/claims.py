@@ -6,12 +6,36 @@ from modelassay.protocols import Scored
 from modelassay.registry import METRICS
 from modelassay.spec.claim import Claim
 from modelassay.spec.dataset import Dataset
-from modelassay.spec.plan import Selection
-from modelassay.store.records import Verdict
+from modelassay.spec.plan import Plan, Selection
+from modelassay.spec.request import DEFAULT_TARGET
+from modelassay.store.records import ClaimResult, Run, Verdict
 
 CONFIDENCE = 0.99
 # A figure that lies exactly on the tolerance must not turn on binary rounding.
 _ROUNDING = 1e-12
+
+
+def is_refuted(run: Run) -> bool:
+    return any(claim.verdict == "refuted" for claim in run.claims)
+
+
+def diagnose_command(run: Run) -> str:
+    target = "" if run.target == DEFAULT_TARGET else f" --target {run.target}"
+    return f"modelassay diagnose {run.model}@{run.model_version} --dataset {run.dataset}{target}"
+
+
+def judge_claims(plan: Plan, samples: Sequence[Scored]) -> list[ClaimResult]:
+    return [
+        ClaimResult(
+            claim.metric,
+            claim.claimed,
+            claim.dataset,
+            *judge(claim, plan.dataset, plan.data.selection, samples),
+            claim.source,
+            plan.claims_inherited_from,
+        )
+        for claim in plan.model.claims
+    ]
 
 
 def judge(

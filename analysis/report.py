@@ -1,4 +1,4 @@
-"""One self-contained HTML page that compares runs."""
+"""Self-contained HTML pages: one that compares runs, and one for a diagnosis."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,11 @@ import jinja2
 
 from modelassay import __version__
 from modelassay.analysis import charts, profile_charts, profile_tables, tables
+from modelassay.analysis.claims import diagnose_command, is_refuted
 from modelassay.analysis.comparison import Group
+from modelassay.analysis.diagnosis import charts as diagnosis_charts
+from modelassay.analysis.diagnosis import wording
+from modelassay.analysis.diagnosis.records import Diagnosis, Sensitivity
 from modelassay.analysis.layer_comparison import difference_blocks
 from modelassay.analysis.receipts import receipt_table
 from modelassay.analysis.timing_tables import timing_blocks
@@ -18,7 +22,7 @@ from modelassay.store.profile_records import Profile
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -27,7 +31,13 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["svg_uri"] = lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-    return environment.get_template("report.html")
+    environment.globals["version"] = __version__
+    return environment
+
+
+def render_diagnosis(result: Diagnosis | Sensitivity) -> str:
+    page = _environment().get_template("diagnosis/page.html")
+    return page.render(title=wording.heading(result), result=result, wording=wording, charts=diagnosis_charts)
 
 
 def render_report(
@@ -36,7 +46,8 @@ def render_report(
     """The runs whose receipts are given are shown in full. The others stand only in the comparison."""
     runs = [run for group in groups for run in group.runs]
     detailed = [run for run in runs if run.id in receipts]
-    return _template().render(
+    page = _environment().get_template("report.html")
+    return page.render(
         title=", ".join(dict.fromkeys(run.model for run in detailed)),
         groups=groups,
         runs=runs,
@@ -48,5 +59,6 @@ def render_report(
         profile_tables=profile_tables,
         tables=tables,
         timing_blocks=timing_blocks,
-        version=__version__,
+        is_refuted=is_refuted,
+        diagnose_command=diagnose_command,
     )

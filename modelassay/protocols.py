@@ -42,6 +42,8 @@ class ModelFormat:
     is_folder: bool
     # Of a folder, the files that loading reads. Of a single file (the name given), its companions.
     select: Callable[[Tree, str], Sequence[str]]
+    # The inputs that it states, where they can be read without its framework.
+    signature: Callable[[Tree, str], Sequence[TensorSpec]] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class LoadRequest:
     precision: Precision = "float32"
     # ONNX Runtime's execution providers with their options, the preferred first.
     providers: Sequence[tuple[str, Mapping[str, str]]] = ()
+    # One of a Tunable runtime's tunings.
+    tuning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,14 @@ class OnnxExporter(Protocol):
 
     def export(self, model: LoadedModel, example: Tensors, free_axes: Sequence[int], path: Path) -> None:
         """Write an ONNX file that takes any size along `free_axes`, with the model's own tensor names."""
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    """A runtime with settings that move its speed, which a sensitivity table times."""
+
+    def tunings(self, medium: Medium) -> Sequence[str]:
+        """Each departs from the defaults in one way. It is worded for the table, and given to `load`."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +176,46 @@ class Modality(Protocol):
     def default_batch_size(self, preprocessing: Preprocessing) -> int: ...
 
     def pipeline(self, preprocessing: Preprocessing, tokenizer: Path | None) -> Pipeline: ...
+
+
+@dataclass(frozen=True)
+class Published:
+    """What comes with a checkpoint and says how to feed it."""
+
+    # The content of each JSON file, by its name.
+    files: Mapping[str, Json]
+    inputs: Sequence[TensorSpec]
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """One way to pre-process otherwise. Changes of different aspects can be made together."""
+
+    aspect: str
+    description: str
+    apply: Callable[[Preprocessing], Preprocessing]
+    # A mistake here can leave so little accuracy that mending another alone shows nothing.
+    drastic: bool = False
+    # How the manifest contradicts what is published, where this change ends that.
+    contradiction: str | None = None
+
+
+@runtime_checkable
+class Diagnosable(Protocol):
+    """A classifying modality that knows how its pre-processing goes wrong."""
+
+    published_files: Sequence[str]
+    # Requirements that the candidates and mistakes add to a stack.
+    diagnosis_needs: Sequence[str]
+
+    def contradictions(self, preprocessing: Preprocessing, published: Published) -> Iterable[Change]:
+        """The change that ends each one, and at most one of an aspect."""
+
+    def candidates(self, preprocessing: Preprocessing, published: Published) -> Iterable[Change]:
+        """What else might mend the steps. Those that change nothing are passed over."""
+
+    def mistakes(self, preprocessing: Preprocessing) -> Iterable[Change]:
+        """The classic ones, for a sensitivity table."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from modelassay.errors import InputError
 from modelassay.pipeline.local import run_locally
 from modelassay.pipeline.results import summarize
 from modelassay.protocols import Json
-from modelassay.spec.catalog import SHIPPED, SUFFIXES, user_folders
+from modelassay.spec.catalog import SHIPPED, SUFFIXES, Entry, user_folders
+from modelassay.spec.model import Model
+from modelassay.spec.origins import model_entry
 from modelassay.spec.request import DEFAULT_TARGET, Request
 from modelassay.spec.settings import Settings
 from modelassay.workspace import Workspace
@@ -30,6 +32,9 @@ class Order:
     def look_up(self) -> Request:
         return Request.look_up(self.folders, self.model, self.settings, **self.references)  # type: ignore[arg-type]
 
+    def entry(self) -> Entry[Model]:
+        return model_entry(self.folders, self.model, self.files)
+
     @property
     def files(self) -> list[Path]:
         named = (self.model, *self.references.values())
@@ -42,7 +47,7 @@ def evaluate(order: Order, workspace: Workspace, *, airflow: bool = False) -> Js
         return _elsewhere(order)
     request = order.look_up()
     if not (airflow or request.target.in_containers or request.target.queue):
-        return summarize(run_locally(request, workspace), workspace)
+        return summarize(run_locally(request, workspace, order.entry()), workspace)
     if os.environ.get(URL_VARIABLE):
         return _elsewhere(order)
     if request.target.queue:
@@ -51,6 +56,12 @@ def evaluate(order: Order, workspace: Workspace, *, airflow: bool = False) -> Js
             f"name their Airflow in {URL_VARIABLE}"
         )
     return _in_workspace(order, request, workspace)
+
+
+def diagnose(order: Order, workspace: Workspace, *, sensitivity: bool, airflow: bool) -> Json:
+    from modelassay.pipeline.diagnosis import diagnose_directly
+
+    return diagnose_directly(order.look_up(), order.entry(), sensitivity, workspace)
 
 
 def _elsewhere(order: Order) -> Json:

@@ -1,7 +1,9 @@
 """`run`."""
 
+import shlex
 from argparse import Namespace
 
+from modelassay.analysis.claims import is_refuted
 from modelassay.cli.dispatch import Order, evaluate
 from modelassay.cli.main import REFUTED
 from modelassay.cli.output import print_blocks, print_json, run_blocks
@@ -15,12 +17,20 @@ def run(arguments: Namespace) -> int:
     references = {kind: getattr(arguments, kind) for kind in ("dataset", "stack", "target")}
     order = Order(arguments.manifests, arguments.model, settings, references)
     summary = evaluate(order, Workspace.from_environment(), airflow=arguments.airflow)
+    result = from_summary(summary)
     if arguments.json:
         print_json(summary)
     else:
         named = {"LoadGen's logs": summary["mlperf"], "Report": summary["report"]}
         named |= {"Trace": summary["trace"]} if settings.trace_passes else {}
         files = "\n".join(f"{name}: {path}" for name, path in named.items() if path)
-        print_blocks(*run_blocks(from_summary(summary)), files)
-    is_refuted = any(claim["verdict"] == "refuted" for claim in summary["claims"])
-    return REFUTED if arguments.strict and is_refuted else 0
+        print_blocks(*run_blocks(result, _diagnose_command(arguments)), files)
+    return REFUTED if arguments.strict and is_refuted(result) else 0
+
+
+def _diagnose_command(arguments: Namespace) -> str:
+    """For the same manifests and samples."""
+    flags = [("manifests", folder) for folder in arguments.manifests]
+    flags += [(name, getattr(arguments, name)) for name in ("dataset", "stack", "target", "sample", "seed")]
+    words = [word for name, value in flags if value for word in (f"--{name}", str(value))]
+    return shlex.join(["modelassay", "diagnose", arguments.model, *words, *["--airflow"] * arguments.airflow])

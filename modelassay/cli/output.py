@@ -3,6 +3,7 @@
 import json
 
 from modelassay.analysis import tables
+from modelassay.analysis.claims import diagnose_command, is_refuted
 from modelassay.analysis.comparison import Group
 from modelassay.analysis.timing_tables import timing_blocks
 from modelassay.errors import printable
@@ -19,7 +20,8 @@ def print_blocks(*blocks: tables.Table | str | None) -> None:
     print("\n\n".join(printable(str(block)) for block in shown), flush=True)
 
 
-def run_blocks(run: Run) -> list[tables.Table | str | None]:
+def run_blocks(run: Run, diagnose: str | None = None) -> list[tables.Table | str | None]:
+    """`diagnose` is the command to offer for a refuted claim, where the user's own arguments are known."""
     if not run.metrics:
         return [f"The run {run.id} of {run.model} on {run.dataset} {_state(run)}"]
     return [
@@ -27,6 +29,7 @@ def run_blocks(run: Run) -> list[tables.Table | str | None]:
         tables.heading(Group([run], [])),
         tables.results_table([run]),
         tables.claims_table(run),
+        f"To find out why: {diagnose or diagnose_command(run)}" if is_refuted(run) else None,
         *timing_blocks(run),
         "\n".join(run.findings),
         "\n".join(run.notes),

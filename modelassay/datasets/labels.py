@@ -1,6 +1,7 @@
 """Which of a dataset's labels each output of a model stands for: by name, by number, or not at all."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from modelassay.datasets.name_matching import match_names
 from modelassay.datasets.spelling import NameList, canonical_label
@@ -8,6 +9,15 @@ from modelassay.errors import InputError, listing
 from modelassay.spec.plan import LabelMatch
 
 _IMAGENET_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class ClassLists:
+    # Their names, or how many there are.
+    dataset: tuple[str, ...] | int | None
+    model: tuple[str, ...] | None
+    # The checkpoint's own, where the manifest's may differ.
+    published: tuple[str, ...] | None
 
 
 def match_labels(
@@ -92,6 +102,8 @@ def labels_by_output(match: LabelMatch, outputs: int, offset: int | None) -> lis
 
 
 def _named_outputs(labels: Sequence[str | None], outputs: int, offset: int) -> list[str | None]:
+    if offset < 0:
+        raise InputError('these classes are matched by name, so "label_offset" can\'t be negative; remove it')
     # The names may include the leading outputs, or begin after them.
     if len(labels) == outputs and not any(labels[:offset]):
         return list(labels)
@@ -119,4 +131,8 @@ def _numbered_outputs(match: LabelMatch, outputs: int, offset: int | None) -> li
             'scores to pass over with "output: {label_offset: N}" (1 for a background class, 0 if the spare '
             'ones come last), or match the classes by name with "label_map"'
         )
-    return [*[None] * (offset or 0), *map(str, range(width))]
+    return by_position(outputs, offset or 0)
+
+
+def by_position(outputs: int, offset: int) -> list[str | None]:
+    return [str(output - offset) if output >= offset else None for output in range(outputs)]

@@ -9,18 +9,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelassay.errors import InputError
+from modelassay.modalities import image_changes, image_recipes
 from modelassay.modalities.classification import best_classes
-from modelassay.modalities.image_steps import STEPS, CenterCrop, Decode, Normalize, Rescale, Resize
+from modelassay.modalities.image_steps import (
+    MISREAD_LAYOUTS,
+    STEPS,
+    Decode,
+    Normalize,
+    Rescale,
+    Resize,
+    extent_after,
+)
 from modelassay.protocols import Json, Medium, Modality, Prepared, Preprocessing, Span, Tensors
 
 TENSOR = "pixel_values"
+_OPENCV = "opencv-python-headless"
+_AXES = {"CHW": (2, 0, 1), "HWC": (0, 1, 2)}
 _STEP_NAMES = {step_class: name for name, step_class in STEPS.items()}
 
 
 class ImagePipeline:
     def __init__(self, preprocessing: Preprocessing) -> None:
         self._steps = [(_STEP_NAMES[type(step)], step) for step in preprocessing.steps]
-        self._axes = (2, 0, 1) if preprocessing.layout == "CHW" else (0, 1, 2)
+        layout = str(preprocessing.layout)
+        written_as, read_as = MISREAD_LAYOUTS.get(layout, (layout, layout))
+        self._axes, self._read_axes = _AXES[written_as], _AXES[read_as]
         self._dtype = preprocessing.dtype or "float32"
 
     def prepare(self, content: bytes, span: Span) -> Prepared:
@@ -28,7 +41,8 @@ class ImagePipeline:
         for name, step in self._steps:
             with span(name):
                 value = step(value)
-        return Prepared({TENSOR: np.ascontiguousarray(value.transpose(self._axes), self._dtype)})
+        tensor = np.ascontiguousarray(value.transpose(self._axes), self._dtype)
+        return Prepared({TENSOR: tensor.reshape([value.shape[axis] for axis in self._read_axes])})
 
     def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
         value: Any = content
@@ -55,6 +69,11 @@ class ImageClassification:
     default_layout: str | None = "CHW"
     padding_mask: str | None = None
     optional_tensors: Sequence[str] = ()
+    published_files: Sequence[str] = (image_recipes.PROCESSOR_CONFIG, image_recipes.MODEL_CONFIG)
+    diagnosis_needs: Sequence[str] = (_OPENCV,)
+    contradictions = staticmethod(image_changes.contradictions)
+    candidates = staticmethod(image_changes.candidates)
+    mistakes = staticmethod(image_changes.mistakes)
 
     def complete(self, steps: Sequence[Any]) -> Sequence[Any]:
         library = steps[0].library if isinstance(steps[0], Decode) else "pillow"
@@ -83,13 +102,10 @@ class ImageClassification:
 
     def needs(self, preprocessing: Preprocessing) -> Sequence[str]:
         uses_opencv = any(getattr(step, "library", None) == "opencv" for step in preprocessing.steps)
-        return ["pillow", "opencv-python-headless"] if uses_opencv else ["pillow"]
+        return ["pillow", _OPENCV] if uses_opencv else ["pillow"]
 
     def input_shape(self, preprocessing: Preprocessing) -> Sequence[int] | None:
-        extent: Sequence[int] | None = None
-        for step in preprocessing.steps:
-            if isinstance(step, Resize | CenterCrop):
-                extent = step.size if isinstance(step, Resize) else step.extent
+        extent = extent_after(preprocessing.steps)
         return [*extent, 1 if preprocessing.steps[0].color == "L" else 3] if extent else None
 
     def default_batch_size(self, preprocessing: Preprocessing) -> int:

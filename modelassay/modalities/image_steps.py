@@ -1,5 +1,6 @@
 """The steps of an image pipeline. Each takes and gives height × width × channels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from modelassay.modalities import image_decoding
 Pixels = NDArray[Any]
 Library = Literal["pillow", "opencv"]
 MAX_SIDE = 16_384
+# A mistake that no manifest can ask for: how the bytes are written, and how the model reads them.
+MISREAD_LAYOUTS = {"HWC bytes read as CHW": ("HWC", "CHW"), "CHW bytes read as HWC": ("CHW", "HWC")}
 
 _FILTERS = {
     "pillow": {
@@ -159,6 +162,14 @@ class Normalize:
         return (pixels.astype(np.float32) - np.asarray(self.mean, np.float32)) / np.asarray(
             self.std, np.float32
         )
+
+
+def extent_after(steps: Sequence[Any]) -> tuple[int, int] | None:
+    """The height and width, where the steps fix them."""
+    for step in reversed(steps):
+        if isinstance(step, Resize | CenterCrop):
+            return _extent(step.size) if step.size else None
+    return None
 
 
 STEPS: dict[str, type] = {

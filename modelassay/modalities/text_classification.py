@@ -2,32 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from modelassay.errors import InputError
+from modelassay.modalities import text_changes
 from modelassay.modalities.classification import best_classes
+from modelassay.modalities.text_steps import Tokenize
 from modelassay.protocols import Json, Medium, Modality, Prepared, Preprocessing, Span, Tensors
-
-MAX_TOKENS = 1 << 20
-
-
-@dataclass(frozen=True)
-class Tokenize:
-    # Special tokens count towards it.
-    max_length: int = 512
-    padding: Literal["longest", "max_length"] = "longest"
-    source: str | None = None
-    member: str | None = None
-    sha256: str | None = None
-
-    def __post_init__(self) -> None:
-        if not 3 <= self.max_length <= MAX_TOKENS:
-            raise ValueError(f'"max_length" must be from 3 to {MAX_TOKENS} tokens')
 
 
 class TextPipeline:
@@ -42,6 +27,7 @@ class TextPipeline:
             raise InputError(
                 f"the tokenizer is not a tokenizer.json file ({error}); check its source"
             ) from None
+        self._step = step
         padding = self._tokenizer.padding or {}
         self._pad_id = padding.get("pad_id", 0)
         self._length = step.max_length if step.padding == "max_length" else 0
@@ -54,9 +40,14 @@ class TextPipeline:
     def prepare(self, content: bytes, span: Span) -> Prepared:
         with span("tokenize"):
             try:
-                encoding = self._tokenizer.encode(content.decode())
+                text = content.decode()
             except UnicodeDecodeError:
                 raise InputError("the text holds half of a surrogate pair") from None
+            encoding = self._tokenizer.encode(
+                text.lower() if self._step.lowercase else text, add_special_tokens=self._step.special_tokens
+            )
+        if not encoding.ids:
+            raise InputError("the text gives no token")
         tensors = {
             "input_ids": np.array(encoding.ids, np.int64),
             "attention_mask": np.array(encoding.attention_mask, np.int64),
@@ -76,6 +67,9 @@ class TextPipeline:
             )
             for row, sample in zip(batch[name], samples, strict=True):
                 row[: len(sample.tensors[name])] = sample.tensors[name]
+        if not self._step.attention_mask:
+            # What a model assumes when it gets no mask. An exported one must be given something.
+            batch["attention_mask"][:] = 1
         return batch
 
     def postprocess(self, output: NDArray[Any]) -> list[Json]:
@@ -90,6 +84,11 @@ class TextClassification:
     default_layout: str | None = None
     padding_mask: str | None = "attention_mask"
     optional_tensors: Sequence[str] = ("attention_mask", "token_type_ids")
+    published_files: Sequence[str] = (text_changes.TOKENIZER_CONFIG, text_changes.MODEL_CONFIG)
+    diagnosis_needs: Sequence[str] = ()
+    contradictions = staticmethod(text_changes.contradictions)
+    candidates = staticmethod(text_changes.candidates)
+    mistakes = staticmethod(text_changes.mistakes)
 
     def complete(self, steps: Sequence[Any]) -> Sequence[Any]:
         return steps
@@ -106,7 +105,9 @@ class TextClassification:
         return [step.max_length] if step.padding == "max_length" else None
 
     def default_batch_size(self, preprocessing: Preprocessing) -> int:
-        return 16
+        [step] = preprocessing.steps
+        # Unmasked padding would make a text's scores depend on the longest in its batch.
+        return 16 if step.attention_mask or step.padding == "max_length" else 1
 
     def pipeline(self, preprocessing: Preprocessing, tokenizer: Path | None) -> TextPipeline:
         assert tokenizer

@@ -1,7 +1,7 @@
 """What a runner is told to do, and the files that it needs for that."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from modelassay.pipeline.context import RunContext
@@ -22,6 +22,18 @@ from modelassay.runner.timing.pool import POOL_FILE
 from modelassay.spec.model import Model
 from modelassay.spec.plan import Artifact, Materials, Plan
 from modelassay.spec.quantities import to_bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class TunedRun(RunContext):
+    """A run that had no timing, as it is timed afterwards with one of its runtime's tunings."""
+
+    pool: str
+    tuning: str | None
+
+    @property
+    def materials(self) -> Materials:
+        return super().materials.model_copy(update={"pool": self.pool})
 
 
 def files_in(folder: object, artifact: Artifact | None) -> dict[str, str]:
@@ -77,6 +89,7 @@ def inputs_on_target(
         accelerator=target.hardware.accelerator,
         precision=model.precision,
         providers=[(each.name, each.options) for each in target.execution_providers if takes_providers],
+        tuning=run.tuning if isinstance(run, TunedRun) else None,
         expected=_expected(plan),
     )
     job = Job(action, workload, list(shards), str(PROBES_FOLDER) if materials.probes else None, method)

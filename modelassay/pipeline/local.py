@@ -1,35 +1,48 @@
 """The stages in order, in this process: a quick check needs no server."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
 from modelassay.pipeline import stages
 from modelassay.pipeline.context import RunContext
+from modelassay.pipeline.launchers.base import Launcher
 from modelassay.pipeline.launchers.local import LocalLauncher
+from modelassay.spec.catalog import Entry
+from modelassay.spec.model import Model
 from modelassay.spec.request import Request
 from modelassay.store.records import Run
 from modelassay.store.store import Store
 from modelassay.workspace import Workspace
 
 
-def run_locally(request: Request, workspace: Workspace) -> Run:
+def run_locally(request: Request, workspace: Workspace, entry: Entry[Model] | None = None) -> Run:
     store = Store(workspace.database_url())
     run = RunContext(workspace, store, store.begin_run(request))
-    stages.provision(run, request)
-    first, *others = stages.fetch(run)
-    # Stored again on the way out, over the errors of the slots that were stopped for it.
-    with (
-        run.storing_failure("infer"),
-        ThreadPoolExecutor(len(others) or 1) as pool,
-        closing(LocalLauncher()) as slots,
-    ):
-        beside = pool.map(partial(stages.infer, run, launcher=slots), others)
-        # In this thread, where an interrupt arrives.
-        stages.infer(run, first, slots)
-        list(beside)
+    stages.provision(run, request, entry)
+    infer_all(run, stages.fetch(run))
     stages.score(run)
     stages.measure(run, LocalLauncher())
     stages.trace(run, LocalLauncher())
     stages.analyze(run)
     return store.run(run.id)
+
+
+def infer_all(run: RunContext, slots: Sequence[int], launcher: Launcher | None = None) -> None:
+    """Side by side on a local target. Only its launcher can end the others when one fails."""
+    if launcher and run.plan.target.in_containers:
+        for slot in slots:
+            stages.infer(run, slot, launcher)
+        return
+    first, *others = slots
+    # Stored again on the way out, over the errors of the slots that were stopped for it.
+    with (
+        run.storing_failure("infer"),
+        ThreadPoolExecutor(len(others) or 1) as pool,
+        closing(LocalLauncher()) as local,
+    ):
+        beside = pool.map(partial(stages.infer, run, launcher=local), others)
+        # In this thread, where an interrupt arrives.
+        stages.infer(run, first, local)
+        list(beside)

@@ -1,28 +1,34 @@
 """Freezing a request into a plan: every source becomes a hash, and every stack a lock."""
 
 import json
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Place, Sources
 from modelassay.artifacts.store import open_store
-from modelassay.datasets.labels import match_labels
+from modelassay.datasets.labels import ClassLists, match_labels
 from modelassay.datasets.shards import pack, read_index
-from modelassay.errors import InputError
+from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.pipeline.provisioning import artifacts_of, environment_for, needs_of
+from modelassay.pipeline.published import find_contradictions
 from modelassay.protocols import OnnxExporter
 from modelassay.registry import RUNTIMES
 from modelassay.runner.tokenizer import TOKENIZER_FILE
 from modelassay.spec.model import Model
-from modelassay.spec.plan import Artifact, Export, Plan
+from modelassay.spec.plan import Artifact, Environment, Export, Plan
 from modelassay.spec.pod_template import read_pod_template
 from modelassay.spec.references import named_tokenizer
 from modelassay.spec.request import Request
 from modelassay.spec.source import Source
+from modelassay.spec.steps import Step
 from modelassay.spec.target import Target
 from modelassay.stacks.locks import lock_for
 from modelassay.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 CONVERTER_NAME = "the tokenizer converter"
 _CONVERTER_PACKAGES = ["protobuf", "sentencepiece", "tokenizers<1", "transformers==5.27.1"]
@@ -44,8 +50,11 @@ _TOKENIZER_SETTINGS = (
 )
 
 
-def freeze(request: Request, workspace: Workspace) -> Plan:
-    """The cheap checks come first, so that a mistake is reported before a long download."""
+def freeze(request: Request, workspace: Workspace, extras: Sequence[str] = ()) -> Plan:
+    """The cheap checks come first, so that a mistake is reported before a long download.
+
+    `extras` are requirements that join the stack if they can.
+    """
     model, dataset, target = request.model, request.dataset, request.target
     artifacts = artifacts_of(target, workspace)
     _require_store_for_pods(target, artifacts)
@@ -60,6 +69,7 @@ def freeze(request: Request, workspace: Workspace) -> Plan:
         data = pack(index, request.settings, dataset.shard_size, sources.cache)
         tokenizer = _pin_tokenizer(request.lineage, sources) if model.tokenize_step else None
         weights = _pin_weights(request.export[0] if request.export else model, sources)
+        contradictions = find_contradictions(request, sources)
     cache = Cache(workspace.cache, open_store(artifacts) if artifacts else None)
     converter = None
     if tokenizer and not tokenizer.entry:
@@ -70,7 +80,7 @@ def freeze(request: Request, workspace: Workspace) -> Plan:
         exporter = RUNTIMES[origin.framework.name]
         assert isinstance(exporter, OnnxExporter)
         # The export is traced on what this model's own steps give.
-        origin = origin.model_copy(update={"preprocess": model.preprocess})
+        origin = origin.model_copy(update={"preprocess": tuple(map(_masked, model.preprocess))})
         needs = [*needs_of(origin), *exporter.export_needs]
         export = Export(model=origin, environment=environment_for(cache, stack, needs, None))
     tools = ["onnx"] if request.settings.layer_benchmarks else []
@@ -80,7 +90,7 @@ def freeze(request: Request, workspace: Workspace) -> Plan:
         dataset=dataset,
         target=target,
         settings=request.settings,
-        environment=environment_for(cache, request.stack, [*needs_of(model), *tools], target),
+        environment=_environment(cache, request, [*needs_of(model), *tools], extras),
         weights=weights,
         export=export,
         tokenizer=tokenizer,
@@ -91,10 +101,41 @@ def freeze(request: Request, workspace: Workspace) -> Plan:
         artifacts=artifacts,
         pod_template=read_pod_template(Path(template)) if template else None,
         dockerfile=_dockerfile(target),
+        contradictions=contradictions,
     )
     # Before the plan is stored, so that whoever reads it can get all that it names.
     cache.share(plan.blobs)
     return plan
+
+
+def _masked(step: Step) -> Step:
+    """A mask of ones could be traced away, and the export is shared with manifests that do mask."""
+    options = step.options | {"attention_mask": True} if step.name == "tokenize" else step.options
+    return step.model_copy(update={"options": options})
+
+
+def _environment(cache: Cache, request: Request, needs: Sequence[str], extras: Sequence[str]) -> Environment:
+    if extras:
+        try:
+            return environment_for(cache, request.stack, [*needs, *extras], request.target)
+        except ModelassayError as error:
+            log.warning("the stack does without %s: %s", listing(extras), str(error).partition("\n")[0])
+    return environment_for(cache, request.stack, needs, request.target)
+
+
+def class_lists(request: Request, sources: Sources) -> ClassLists:
+    dataset, model = _dataset_classes(request, sources), _class_names(request.lineage, sources)
+    published = None
+    # With "labels", a run never reads these.
+    with suppress(InputError):
+        published = _class_names(
+            [each.model_copy(update={"labels": None}) for each in request.lineage], sources
+        )
+    return ClassLists(
+        tuple(dataset) if isinstance(dataset, list) else dataset,
+        tuple(model) if model else None,
+        tuple(published) if published else None,
+    )
 
 
 def _require_store_for_pods(target: Target, artifacts: str | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from modelassay.analysis.claims import judge
+from modelassay.analysis.claims import judge_claims
 from modelassay.datasets.labels import labels_by_output
 from modelassay.datasets.shards import Truth
 from modelassay.errors import RunError
@@ -10,7 +10,7 @@ from modelassay.files import hash_json
 from modelassay.protocols import Json, Scored
 from modelassay.registry import METRICS
 from modelassay.spec.plan import Plan
-from modelassay.store.records import ClaimResult, MetricResult, Prediction, Scores
+from modelassay.store.records import MetricResult, Prediction, Scores
 
 CONFIDENCE = 0.95
 
@@ -50,25 +50,15 @@ def score_shards(plan: Plan, truth: Sequence[Truth], shards: Sequence[Json]) -> 
         MetricResult(name, METRICS[name].version, **vars(METRICS[name].estimate(scored, CONFIDENCE)))
         for name in plan.model.metric_names
     ]
-    claims = [
-        ClaimResult(
-            claim.metric,
-            claim.claimed,
-            claim.dataset,
-            *judge(claim, plan.dataset, plan.data.selection, scored),
-            claim.source,
-            plan.claims_inherited_from,
-        )
-        for claim in plan.model.claims
-    ]
     truncated = sum(row["truncated"] for row in rows)
     notes = (
         [f"{truncated} of {len(rows)} samples were cut to the tokenizer's max_length."] if truncated else []
     )
+    notes += [f"The manifest contradicts its model: {each.message}." for each in plan.contradictions]
     if "top5" in plan.model.metric_names and (outputs := rows[0]["answer"]["outputs"]) <= 5:
         notes.append(f"With {outputs} classes, top5 says nothing.")
     if len(shards) > 1 and len({hash_json([shard["hardware"], shard["software"]]) for shard in shards}) > 1:
         notes.append("The shards were scored on different machines; the receipt describes the first.")
     observed = {key: shards[0][key] for key in ("hardware", "software", "runtime", "batching", "export")}
     observed |= {"truncated": truncated, "outputs_sha256": hash_json([row["output_sha256"] for row in rows])}
-    return Scores(metrics, claims, predictions, notes, observed)
+    return Scores(metrics, judge_claims(plan, scored), predictions, notes, observed)

@@ -5,7 +5,7 @@ Only `provision` reads manifests. The others read the plan that it stored, and a
 
 import json
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -28,12 +28,15 @@ from modelassay.pipeline.materials import make_materials
 from modelassay.pipeline.measuring import is_emulated, take_measurements
 from modelassay.pipeline.planning import freeze
 from modelassay.pipeline.provisioning import provide_stack, require_framework
+from modelassay.pipeline.published import warn_of
 from modelassay.pipeline.results import REPORT_FILE, TRACE_FILE
 from modelassay.pipeline.scoring import score_shards
 from modelassay.pipeline.tracing import take_profile
 from modelassay.protocols import Json
 from modelassay.runner.job import outputs_file, predictions_file
 from modelassay.runner.spans import Span
+from modelassay.spec.catalog import Entry
+from modelassay.spec.model import Model
 from modelassay.spec.request import Request
 from modelassay.store.records import Run
 
@@ -42,11 +45,17 @@ log = logging.getLogger(__name__)
 MAX_PEERS = 11
 
 
-def provision(run: RunContext, request: Request | None) -> None:
-    """Freeze the plan, and build its stack. A run that has its plan needs no request."""
+def provision(
+    run: RunContext, request: Request | None, entry: Entry[Model] | None = None, extras: Sequence[str] = ()
+) -> None:
+    """Freeze the plan, and build its stack. A run that has its plan needs no request.
+
+    The model's entry gives warnings their line.
+    """
     with run.stage("provision"):
         if request and not run.has_stored("plan"):
-            run.store.save_plan(run.id, freeze(request, run.workspace))
+            run.store.save_plan(run.id, freeze(request, run.workspace, extras))
+            warn_of(run.plan.contradictions, request.model, entry)
         provide_stack(run)
 
 
@@ -140,7 +149,7 @@ def analyze(run: RunContext) -> None:
         with run.stage("analyze", use="none"):
             result, peers, html = _report(run)
         tracks = run.tracks()
-        _keep(run, TRACE_FILE, chrome_trace(run.id, tracks))
+        keep(run, TRACE_FILE, chrome_trace(run.id, tracks))
         result = replace(result, spans=traces.totals(tracks), finished_at=datetime.now(UTC))
         files = f"{run.artifacts.location}/{run.key('')}"
         run.store.save_analysis(result, html, {"compared_with": peers, "files": files})
@@ -172,11 +181,11 @@ def _report(run: RunContext) -> tuple[Run, list[str], str]:
         findings=findings(spans, profiles.get(run.id), emulated),
     )
     html = render_report(compare([result, *peers], store.predictions)[:1], {run.id: receipt}, profiles)
-    _keep(run, REPORT_FILE, html)
+    keep(run, REPORT_FILE, html)
     return result, [peer.id for peer in peers], html
 
 
-def _keep(run: RunContext, name: str, content: str | Iterable[bytes]) -> None:
+def keep(run: RunContext, name: str, content: str | Iterable[bytes]) -> None:
     """In the artifact store, and where a user of this workspace can open it."""
     write_atomically(file := run.workspace.run_folder(run.id) / name, content)
     if run.plan.artifacts:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ def infer(job: Job) -> Json:
         with span("check export"):
             description["export"] = check_export(session, Path(job.probes))
     for index in job.shards:
-        result, outputs = _infer_shard(session, shard_file(index), span)
+        result, outputs = predict(session, read_shard(shard_file(index)), span)
         buffer = io.BytesIO()
         np.save(buffer, outputs)
         deliver(outputs_file(index), buffer.getvalue())
@@ -43,10 +43,13 @@ def infer(job: Job) -> Json:
     return {}
 
 
-def _infer_shard(session: Session, shard: str, span: Recorder) -> tuple[Json, NDArray[Any]]:
+def predict(
+    session: Session, samples: Iterable[tuple[str, bytes]], span: Recorder
+) -> tuple[Json, NDArray[Any]]:
+    """The predictions and the outputs, in the order of the samples."""
     predictions: dict[int, Json] = {}
     rows: dict[int, NDArray[Any]] = {}
-    for batch in _batches(session, shard, span):
+    for batch in _batches(session, samples, span):
         output, answers = session.answer([prepared for *_, prepared in batch], span)
         _refuse_non_finite(output, batch)
         for (position, sample_id, prepared), row, answer in zip(batch, output, answers, strict=True):
@@ -71,9 +74,9 @@ def _is_padded(session: Session) -> bool:
     return session.modality.padding_mask is not None
 
 
-def _batches(session: Session, shard: str, span: Recorder) -> Iterator[list[_Ready]]:
+def _batches(session: Session, given: Iterable[tuple[str, bytes]], span: Recorder) -> Iterator[list[_Ready]]:
     def prepared() -> Iterator[_Ready]:
-        for position, (sample_id, content) in enumerate(read_shard(shard)):
+        for position, (sample_id, content) in enumerate(given):
             with span("preprocess"):
                 sample = session.prepare(sample_id, content, span)
             yield position, sample_id, sample

@@ -1,14 +1,15 @@
 """What the launcher and the runner exchange. Every path is relative to the runner's working folder."""
 
 import json
+import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from modelassay.files import write_atomically
 from modelassay.protocols import Json, Precision
 from modelassay.runner.hardware import usable_cores
-from modelassay.runner.supervisor import FILE_MARK
+from modelassay.runner.supervisor import ASK_MARK, FILE_MARK
 
 JOB_FILE = "job.json"
 MODEL_FOLDER, TOKENIZER_FOLDER = "model", "tokenizer"
@@ -48,6 +49,12 @@ def deliver(name: str, content: str | bytes) -> None:
     print(f"\n{FILE_MARK}{name}", flush=True)
 
 
+def ask(report: object) -> Any:
+    """Wait for the launcher's answer. A pod has nobody to ask."""
+    print(f"\n{ASK_MARK}{json.dumps(report)}", flush=True)
+    return json.loads(sys.stdin.readline())
+
+
 @dataclass(frozen=True)
 class Expected:
     """What the runner must find around it. An empty value asks nothing."""
@@ -84,6 +91,7 @@ class Workload:
     accelerator: str | None = None
     precision: Precision = "float32"
     providers: list[tuple[str, dict[str, str]]] = field(default_factory=list)
+    tuning: str | None = None
     expected: Expected = field(default_factory=Expected)
 
     @property

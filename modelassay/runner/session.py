@@ -39,10 +39,7 @@ class Session:
         self.threads = workload.thread_count
         self.runtime: Runtime = pkgutil.resolve_name(workload.runtime)
         self.modality: Modality = pkgutil.resolve_name(workload.modality)
-        steps = [self.modality.steps[name](**options) for name, options in workload.steps]
-        self.preprocessing = Preprocessing(steps, workload.layout, workload.dtype)
-        tokenizer = Path(workload.tokenizer_path) if workload.tokenizer_path else None
-        self.pipeline: Pipeline = self.modality.pipeline(self.preprocessing, tokenizer)
+        self.use_steps(workload.steps, workload.layout)
         self.request = LoadRequest(
             workload.format,
             Path(workload.model_path).absolute(),
@@ -51,6 +48,7 @@ class Session:
             workload.accelerator,
             workload.precision,
             workload.providers,
+            workload.tuning,
         )
         try:
             self.model = self.runtime.load(self.request)
@@ -61,6 +59,12 @@ class Session:
             raise InputError(
                 f'the model can\'t be loaded as {workload.format}; check "format" and "source". {cause}'
             ) from error
+
+    def use_steps(self, steps: Sequence[tuple[str, Json]], layout: str | None) -> None:
+        instances = [self.modality.steps[name](**options) for name, options in steps]
+        self.preprocessing = Preprocessing(instances, layout, self.workload.dtype)
+        tokenizer = Path(self.workload.tokenizer_path) if self.workload.tokenizer_path else None
+        self.pipeline: Pipeline = self.modality.pipeline(self.preprocessing, tokenizer)
         self._bound: dict[str, TensorSpec] = {}
 
     def prepare(self, sample_id: str, content: bytes, span: Span) -> Prepared:

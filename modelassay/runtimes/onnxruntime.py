@@ -9,8 +9,18 @@ from typing import IO, Any
 
 from modelassay.errors import InputError, RunError
 from modelassay.profiles import Profiler
-from modelassay.protocols import Json, LoadRequest, ModelFormat, Precision, Runtime, Tensors, TensorSpec, Tree
-from modelassay.runtimes import providers
+from modelassay.protocols import (
+    Json,
+    LoadRequest,
+    Medium,
+    ModelFormat,
+    Precision,
+    Runtime,
+    Tensors,
+    TensorSpec,
+    Tree,
+)
+from modelassay.runtimes import onnx_file, providers
 from modelassay.runtimes.devices import check_request, device_settings, set_nvidia_tf32
 from modelassay.runtimes.onnx_training import refuse_training_mode
 from modelassay.runtimes.profiling.onnxruntime import OnnxProfiler
@@ -21,6 +31,12 @@ _LOCATION = re.compile(rb"\x0a\x08location\x12(?:([\x01-\x7f])|([\x80-\xff])([\x
 # These operators take one scale from the whole batch.
 _DYNAMIC_QUANTISATION = re.compile(rb"DynamicQuantize(Linear|MatMul|LSTM)")
 _OVERLAP = 2048
+# The highest level adds only the change of convolutions' memory format to the extended one.
+_OPTIMIZATION_LEVELS = {
+    "no graph optimisation": "ORT_DISABLE_ALL",
+    "basic graph optimisation only": "ORT_ENABLE_BASIC",
+    "the plain memory format, with no layout optimisation": "ORT_ENABLE_EXTENDED",
+}
 
 
 def _windows(stream: IO[bytes]) -> Iterator[bytes]:
@@ -63,6 +79,9 @@ def _open_session(
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = request.threads
     options.inter_op_num_threads = 1
+    if request.tuning:
+        level = _OPTIMIZATION_LEVELS[request.tuning]
+        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
     if profile_prefix:
         options.enable_profiling, options.profile_file_prefix = True, profile_prefix
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
@@ -126,7 +145,9 @@ class OnnxModel:
 class OnnxRuntime:
     packages: Sequence[str] = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-openvino")
     default_stack = "onnxruntime-1.32"
-    formats: Mapping[str, ModelFormat] = {"onnx": ModelFormat(is_folder=False, select=_with_external_data)}
+    formats: Mapping[str, ModelFormat] = {
+        "onnx": ModelFormat(is_folder=False, select=_with_external_data, signature=onnx_file.signature)
+    }
     accelerators: Sequence[str] = ("cuda",)
     takes_providers = True
 
@@ -135,6 +156,9 @@ class OnnxRuntime:
 
     def needs(self, model_format: str) -> Sequence[str]:
         return []
+
+    def tunings(self, medium: Medium) -> Sequence[str]:
+        return list(_OPTIMIZATION_LEVELS)
 
     def load(self, request: LoadRequest) -> OnnxModel:
         check_request(self, request)

@@ -1,6 +1,7 @@
 """PyTorch: transformers checkpoints and `torch.export` programs."""
 
 import inspect
+import json
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from modelassay.protocols import (
     Json,
     LoadedModel,
     LoadRequest,
+    Medium,
     ModelFormat,
     Precision,
     Runtime,
@@ -32,6 +34,7 @@ _TRANSFORMERS_TASKS = {
     ),
 }
 _HALF_PRECISIONS: Sequence[Precision] = ("float16", "bfloat16")
+_CHANNELS_LAST, _NO_ONEDNN = "the channels-last memory format", "oneDNN off"
 _WEIGHTS = (
     "model.safetensors",
     "model.safetensors.index.json",
@@ -45,6 +48,17 @@ def _transformers_files(tree: Tree, _: str) -> Sequence[str]:
         require(tree, "transformers", "config.json"),
         *with_shards(tree, require(tree, "transformers", *_WEIGHTS)),
     ]
+
+
+def _transformers_signature(tree: Tree, _: str) -> Sequence[TensorSpec]:
+    try:
+        with tree.open("config.json") as stream:
+            config = json.load(stream)
+        if isinstance(channels := config.get("num_channels"), int):
+            return [TensorSpec("pixel_values", shape=(None, channels, None, None))]
+    except (ValueError, AttributeError):
+        return ()
+    return [TensorSpec("input_ids"), TensorSpec("attention_mask")] if "vocab_size" in config else ()
 
 
 def _named(output: Any) -> dict[str, Any]:
@@ -79,6 +93,9 @@ class TorchModel:
         self._device = request.accelerator or "cpu"
         is_half = request.precision in _HALF_PRECISIONS
         self._float_inputs = getattr(torch, request.precision) if is_half else None
+        self._channels_last = request.tuning == _CHANNELS_LAST
+        if self._channels_last:
+            module.to(memory_format=torch.channels_last)
         self.settings: Json = device_settings(request) | {
             "threads": torch.get_num_threads(),
             "onednn": torch.backends.mkldnn.enabled,
@@ -100,6 +117,11 @@ class TorchModel:
         if self._float_inputs:
             tensors = {
                 name: tensor.to(self._float_inputs) if tensor.is_floating_point() else tensor
+                for name, tensor in tensors.items()
+            }
+        if self._channels_last:
+            tensors = {
+                name: tensor.to(memory_format=self._torch.channels_last) if tensor.ndim == 4 else tensor
                 for name, tensor in tensors.items()
             }
         keywords = {name: tensor for name, tensor in tensors.items() if name not in self._positional}
@@ -220,7 +242,9 @@ class PyTorch:
     packages: Sequence[str] = ("torch",)
     default_stack = "pytorch-2.13"
     formats: Mapping[str, ModelFormat] = {
-        "transformers": ModelFormat(is_folder=True, select=_transformers_files),
+        "transformers": ModelFormat(
+            is_folder=True, select=_transformers_files, signature=_transformers_signature
+        ),
         "torch-export": ModelFormat(is_folder=False, select=only_itself),
     }
     export_needs: Sequence[str] = ("onnx", "onnxscript")
@@ -233,6 +257,9 @@ class PyTorch:
 
     def needs(self, model_format: str) -> Sequence[str]:
         return ["transformers>=4.56"] if model_format == "transformers" else []
+
+    def tunings(self, medium: Medium) -> Sequence[str]:
+        return [_CHANNELS_LAST, _NO_ONEDNN] if medium == "file" else [_NO_ONEDNN]
 
     def load(self, request: LoadRequest) -> TorchModel:
         check_request(self, request)
@@ -247,6 +274,8 @@ class PyTorch:
             torch.backends.cudnn.allow_tf32 = request.precision == "tf32"
             torch.backends.cuda.matmul.allow_tf32 = request.precision == "tf32"
         torch.set_num_threads(request.threads)
+        if request.tuning == _NO_ONEDNN:
+            torch.backends.mkldnn.enabled = False
         return _load_transformers(request) if request.format == "transformers" else _load_program(request)
 
     def export(self, model: LoadedModel, example: Tensors, free_axes: Sequence[int], path: Path) -> None:

@@ -9,7 +9,17 @@ from typing import Any
 
 from modelassay.errors import InputError, listing
 from modelassay.profiles import Profiler
-from modelassay.protocols import Json, LoadRequest, ModelFormat, Precision, Runtime, Tensors, TensorSpec, Tree
+from modelassay.protocols import (
+    Json,
+    LoadRequest,
+    Medium,
+    ModelFormat,
+    Precision,
+    Runtime,
+    Tensors,
+    TensorSpec,
+    Tree,
+)
 from modelassay.runtimes.devices import check_request, device_settings, no_cuda, set_nvidia_tf32
 from modelassay.runtimes.profiling.tensorflow import TensorFlowProfiler
 from modelassay.runtimes.saved_model_training import refuse_training_mode
@@ -21,6 +31,9 @@ _PRESET_WEIGHTS = (
     "model.weights.h5",
     "model.weights.json",
 )
+_NO_GRAPPLER = "no graph optimisation"
+# Which of these is the default depends on the processor.
+_ONEDNN = {"oneDNN on": "1", "oneDNN off": "0"}
 _KERAS_HUB_TASKS = {"image-classification": "ImageClassifier", "text-classification": "TextClassifier"}
 # KerasHub's names for the tensors of a text pipeline.
 _KERAS_HUB_INPUTS = {
@@ -202,13 +215,20 @@ class TensorFlow:
     def needs(self, model_format: str) -> Sequence[str]:
         return ["keras-hub", "safetensors"] if model_format == "keras-hub" else []
 
+    def tunings(self, medium: Medium) -> Sequence[str]:
+        return [_NO_GRAPPLER, *_ONEDNN]
+
     def load(self, request: LoadRequest) -> TensorFlowModel:
         check_request(self, request)
         set_nvidia_tf32(request)
         os.environ["KERAS_BACKEND"] = "tensorflow"
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        if request.tuning in _ONEDNN:
+            os.environ["TF_ENABLE_ONEDNN_OPTS"] = _ONEDNN[request.tuning]
         import tensorflow as tf
 
+        if request.tuning == _NO_GRAPPLER:
+            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
         gpus = tf.config.list_physical_devices("GPU")[:1] if request.accelerator else []
         if request.accelerator and not (gpus and tf.test.is_built_with_cuda()):
             raise no_cuda("TensorFlow", tf.test.is_built_with_cuda())

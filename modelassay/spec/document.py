@@ -21,7 +21,7 @@ MAX_VALUES = 100_000
 
 KeyPath = tuple[str | int, ...]
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_NULLS = {"", "~", "null", "Null", "NULL"}
+NULLS = ("", "~", "null", "Null", "NULL")
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class _Flattener:
             return self._mapping(node, path)
         assert isinstance(node, yaml.ScalarNode)
         # In a list, `null` is a class name like any other.
-        is_null = not node.style and node.value in _NULLS and isinstance(path[-1], str)
+        is_null = not node.style and node.value in NULLS and isinstance(path[-1], str)
         return None if is_null else node.value
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:

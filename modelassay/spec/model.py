@@ -7,7 +7,6 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import (
     AfterValidator,
     Field,
-    NonNegativeInt,
     PositiveInt,
     ValidationError,
     ValidationInfo,
@@ -82,8 +81,9 @@ class Input(Frozen):
 class Output(Frozen):
     name: str | None = None
     """Needed where the model has several outputs."""
-    label_offset: NonNegativeInt | None = None
-    """How many leading outputs are no class of the dataset: 1 for ImageNet models with a background."""
+    label_offset: int | None = Field(None, ge=-1)
+    """How many leading outputs are no class of the dataset: 1 for ImageNet models with a background.
+    -1 where the dataset counts its classes from 1."""
 
 
 class Model(Manifest):

@@ -113,6 +113,13 @@ class LabelMatch(Frozen):
     highest: int = 0
 
 
+class Contradiction(Frozen):
+    """Between the manifest and what is published with the weights."""
+
+    key: tuple[str | int, ...]
+    message: str
+
+
 class Export(Frozen):
     model: Model
     environment: Environment
@@ -138,6 +145,7 @@ class Plan(Frozen):
     artifacts: str | None
     pod_template: Json | None
     dockerfile: str | None
+    contradictions: tuple[Contradiction, ...] = ()
 
     @property
     def blobs(self) -> list[str]:

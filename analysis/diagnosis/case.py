@@ -1,0 +1,118 @@
+"""One run, with all that a diagnosis of it draws on."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from modelassay.analysis.claims import judge_claims
+from modelassay.analysis.diagnosis.bench import Bench, Candidate, Relabelling, Variant
+from modelassay.analysis.diagnosis.records import CONFIDENCE, NotRun, Standing
+from modelassay.analysis.diagnosis.relabelling import Relabeller, written_labels
+from modelassay.datasets.labels import ClassLists
+from modelassay.errors import InputError
+from modelassay.modalities.classification import best_classes
+from modelassay.protocols import Change, Diagnosable, Json, Preprocessing, Published, Scored
+from modelassay.registry import METRICS, MODALITIES
+from modelassay.spec.base import Frozen
+from modelassay.spec.model import Model
+from modelassay.spec.origins import changed_key, dotted
+from modelassay.spec.plan import Plan
+
+
+class Brief(Frozen):
+    """What a diagnosis needs beyond the plan. It is frozen with it."""
+
+    sensitivity: bool
+    published: Published
+    classes: ClassLists
+    # The file and line of each key that a change can touch, by its dotted path.
+    places: dict[str, tuple[str, int]]
+
+
+def diagnosable(model: Model) -> Diagnosable:
+    if not isinstance(modality := MODALITIES[model.task], Diagnosable):
+        raise InputError(f"the task {model.task} declares no candidates, so {model.name} can't be diagnosed")
+    return modality
+
+
+class Case:
+    def __init__(
+        self, run_id: str, plan: Plan, brief: Brief, truth: Sequence[str], outputs: NDArray[Any]
+    ) -> None:
+        self._run_id, self.plan, self.brief, model = run_id, plan, brief, plan.model
+        self.modality, self._written = diagnosable(model), model.preprocessing
+        labels, self._refusal = written_labels(plan.label_match, outputs[0].size, model.output.label_offset)
+        self.bench = Bench(outputs, truth, labels)
+        self.relabeller = Relabeller(model, plan.label_match, brief.classes, truth, labels)
+        self.as_written = self.standing(())
+        self.metric = "accuracy" if "accuracy" in model.metric_names else "top1"
+        self._candidates = list(self.modality.candidates(self._written, brief.published))
+        self._aspects = list(dict.fromkeys(change.aspect for change in self._candidates))
+
+    def changes(self) -> list[Change]:
+        """Those that end a contradiction come first."""
+        contradictions = self.modality.contradictions(self._written, self.brief.published)
+        return self.distinct([*contradictions, *self._candidates])
+
+    def distinct(self, changes: Iterable[Change]) -> list[Change]:
+        results, found = [self._written], []
+        for change in changes:
+            if (result := self.changed([change])) not in results:
+                results.append(result)
+                found.append(change)
+        return found
+
+    def changed(self, changes: Collection[Change]) -> Preprocessing:
+        """Made in the order in which the modality declares their aspects."""
+        result = self._written
+        for change in sorted(changes, key=lambda each: [*self._aspects, each.aspect].index(each.aspect)):
+            result = change.apply(result)
+        return replace(result, steps=list(result.steps))
+
+    def named_steps(self, preprocessing: Preprocessing) -> list[tuple[str, Json]]:
+        names = {kind: name for name, kind in MODALITIES[self.plan.model.task].steps.items()}
+        return [(names[type(step)], asdict(step)) for step in preprocessing.steps]
+
+    def place_of(self, candidate: Candidate) -> tuple[str, int]:
+        if isinstance(candidate, Relabelling):
+            key = next(iter(candidate.fields))
+            return self.brief.places["output.label_offset" if key == "output" else key]
+        return self.brief.places[dotted(changed_key(self._written, self.changed([candidate])))]
+
+    def standing(self, variant: Variant) -> Standing:
+        """Scored as a run would score it."""
+        bench, labels = self.bench, self.bench.labels_of(variant)
+        answers = best_classes(bench.outputs(variant, bench.everything))
+        scored = [
+            Scored(label, [labels[index] or f"(output {index})" for index in answer["classes"]])
+            for label, answer in zip(bench.truth, answers, strict=True)
+        ]
+        return Standing(
+            metrics={
+                name: METRICS[name].estimate(scored, CONFIDENCE) for name in self.plan.model.metric_names
+            },
+            claims=judge_claims(self.plan, scored),
+        )
+
+    def subject(self, changes: Iterable[Change], notes: Sequence[str] = ()) -> Json:
+        """The fields of a Subject, once the changes have been tried."""
+        plan, bench = self.plan, self.bench
+        return {
+            "run": self._run_id,
+            "model": plan.model.name,
+            "dataset": plan.dataset.name,
+            "stack": plan.environment.stack.name,
+            "target": plan.target.name,
+            "samples": bench.size,
+            "metric": self.metric,
+            "as_written": self.as_written,
+            "not_run": [
+                NotRun(change=change.description, reason=reason)
+                for change in changes
+                if (reason := bench.refusal((change,)))
+            ],
+            "inferences": bench.inferences,
+            "notes": [*([f"A run refuses this manifest: {self._refusal}."] if self._refusal else []), *notes],
+        }

@@ -1,0 +1,77 @@
+"""What comes with a checkpoint and says how to feed it, and where a manifest contradicts that."""
+
+import json
+import logging
+from collections.abc import Iterable
+
+from modelassay.artifacts.sources import Place, Sources
+from modelassay.errors import ModelassayError
+from modelassay.protocols import Diagnosable, Json, Published
+from modelassay.registry import MODALITIES, RUNTIMES
+from modelassay.spec.catalog import Entry
+from modelassay.spec.model import Model
+from modelassay.spec.origins import changed_key, problem_at
+from modelassay.spec.plan import Contradiction
+from modelassay.spec.references import named_tokenizer
+from modelassay.spec.request import Request
+from modelassay.spec.source import HubPath, Source
+
+log = logging.getLogger(__name__)
+
+_MAX_BYTES = 1 << 24
+# Long, and no part of the pre-processing.
+_BULKY_KEYS = ("id2label", "label2id", "label_names", "label_descriptions", "added_tokens_decoder")
+
+
+def read_published(request: Request, sources: Sources) -> Published:
+    """Of the weights that run. A parent in `extends` may describe other weights, so it isn't asked."""
+    model = request.export[0] if request.export else request.model
+    modality, origin = MODALITIES[model.task], model.model.origin
+    model_format = RUNTIMES[model.framework.name].formats[model.model.format]
+    assert origin
+    place = sources.folder(origin) if model_format.is_folder else sources.file(origin)
+    inputs = model_format.signature(place.tree, place.name) if model_format.signature else ()
+    if not model_format.is_folder:
+        # A lone file's neighbours may belong to anything, but a hub's repository is one model's.
+        if not isinstance(address := origin.address, HubPath) or address.repo_type != "model":
+            return Published({}, inputs)
+        place = sources.folder(Source(source=origin.source.rstrip("/").removesuffix(address.path)))
+    names = modality.published_files if isinstance(modality, Diagnosable) else ()
+    # The checkpoint's settings are not those of a tokenizer from elsewhere.
+    names = [name for name in names if not (name.startswith("tokenizer") and named_tokenizer(request.model))]
+    return Published({name: content for name in names if (content := _read(place, name)) is not None}, inputs)
+
+
+def _read(place: Place, name: str) -> Json | None:
+    if not place.tree.holds(name):
+        return None
+    try:
+        with place.tree.open(name) as stream:
+            # NaN can't be stored.
+            content = json.loads(stream.read(_MAX_BYTES), parse_constant=lambda _: None)
+        return {key: value for key, value in content.items() if key not in _BULKY_KEYS}
+    except (ModelassayError, ValueError, AttributeError, RecursionError) as error:
+        # The run doesn't need it.
+        log.warning("the manifest isn't checked against %s: %s", place.tree.describe(name), error)
+        return None
+
+
+def find_contradictions(request: Request, sources: Sources) -> tuple[Contradiction, ...]:
+    model = request.model
+    if not isinstance(modality := MODALITIES[model.task], Diagnosable):
+        return ()
+    written = model.preprocessing
+    return tuple(
+        Contradiction(
+            key=changed_key(written, change.apply(written)),
+            message=f"{change.contradiction}; {change.description}",
+        )
+        for change in modality.contradictions(written, read_published(request, sources))
+    )
+
+
+def warn_of(contradictions: Iterable[Contradiction], model: Model, entry: Entry[Model] | None) -> None:
+    for each in contradictions:
+        log.warning(
+            "%s", problem_at(entry, each.key, each.message) if entry else f"{model.name}: {each.message}"
+        )

@@ -1,0 +1,70 @@
+"""Other pre-processings of chosen samples, on a model that is loaded once."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelassay.errors import InputError, ModelassayError
+from modelassay.protocols import Json
+from modelassay.runner.expectations import survey
+from modelassay.runner.infer import predict
+from modelassay.runner.job import SHARD_INDEX, Job, ask, deliver, shard_file
+from modelassay.runner.session import Session
+from modelassay.runner.spans import Recorder
+
+ORDER_FILE, OUTPUTS_FILE = "variants.json", "variants.npz"
+
+
+class _Samples:
+    """All shards' samples, by their position in the run."""
+
+    def __init__(self, shards: Sequence[int], files: ExitStack) -> None:
+        archives = [files.enter_context(zipfile.ZipFile(shard_file(index))) for index in shards]
+        self._places = [
+            (sample_id, archive, str(member))
+            for archive in archives
+            for member, sample_id in enumerate(json.loads(archive.read(SHARD_INDEX)))
+        ]
+
+    def at(self, positions: Sequence[int]) -> Iterator[tuple[str, bytes]]:
+        for sample_id, archive, member in (self._places[position] for position in positions):
+            yield sample_id, archive.read(member)
+
+
+def try_variants(job: Job) -> Json:
+    """An order lists trials, each with steps, a layout and positions. With `stay`, more orders follow."""
+    assert job.workload
+    survey(job.workload)
+    session, order = Session(job.workload), json.loads(Path(ORDER_FILE).read_bytes())
+    with ExitStack() as files:
+        samples = _Samples(job.shards, files)
+        while order:
+            buffer = io.BytesIO()
+            np.savez(buffer, *(_outputs_or_refusal(session, samples, trial) for trial in order["trials"]))
+            deliver(OUTPUTS_FILE, buffer.getvalue())
+            order = order["stay"] and ask(None)
+    return {}
+
+
+def _outputs_or_refusal(session: Session, samples: _Samples, trial: Json) -> NDArray[Any]:
+    try:
+        session.use_steps(trial["steps"], trial["layout"])
+        for _, fault in session.modality.check(session.preprocessing):
+            raise InputError(fault)
+        return predict(session, samples.at(trial["positions"]), Recorder())[1]
+    except ModuleNotFoundError as error:
+        refusal = f"the stack has no module {error.name}"
+    except ModelassayError as error:
+        # Its remedy is for a manifest, and nobody wrote this one.
+        refusal = str(error).partition("; ")[0]
+    except Exception as error:
+        # Each framework has its own errors for a tensor that its model can't take.
+        refusal = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+    return np.array(refusal[:200])

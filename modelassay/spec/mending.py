@@ -1,0 +1,108 @@
+"""A model's manifest with the keys that a diagnosis has mended."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+from modelassay.files import decode_text
+from modelassay.protocols import Json
+from modelassay.registry import MODALITIES
+from modelassay.spec.catalog import Entry
+from modelassay.spec.document import NULLS, KeyPath
+from modelassay.spec.editing import Editor
+from modelassay.spec.model import Model
+from modelassay.spec.source import Source
+from modelassay.spec.steps import Step, options_adapter
+
+_PATH_KEYS = ("source", "labels", "classes", "interpreter", "dockerfile", "pod_template", "artifacts")
+# Here those words are class names, or say where a figure was published.
+_WITHOUT_PATHS = ("label_map", "claims")
+
+
+def mended_text(entry: Entry[Model], keys: Json, folder: Path) -> str:
+    """The entry's whole file, as it must read in `folder`. An inherited key is written into it."""
+    document, model = entry.definition.document, entry.manifest
+    content = document.file.read_bytes()
+    editor = Editor(decode_text(content, document.file), document.file)
+    identity = [document.data.get(key) or "" for key in ("kind", "name", "version")]
+    number = next(
+        number
+        for number, data in editor.documents().items()
+        if [data.get(key, "") for key in ("kind", "name", "version")] == identity
+    )
+    for key, value in keys.items():
+        if key == "preprocess":
+            _mend_steps(editor, number, entry, list(map(Step.model_validate, value)))
+        elif key in ("input", "output"):
+            inherited = {} if key in document.data else getattr(model, key).model_dump(exclude_defaults=True)
+            for name, option in (inherited | value).items():
+                editor.set((number, key, name), option)
+        else:
+            editor.set((number, key), value)
+    origin = document.file.parent
+    if origin.resolve() != folder.resolve():
+        for path, text in list(_relative_paths(editor.documents(), ())):
+            if (origin / text).exists():
+                editor.set(path, os.path.relpath(origin.resolve() / text, folder.resolve()))
+    return editor.text.replace("\n", "\r\n") if b"\r\n" in content else editor.text
+
+
+def _relative_paths(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in _WITHOUT_PATHS:
+                yield from _relative_paths(inner, (*path, key))
+    elif path[-1] in _PATH_KEYS and value and not value.startswith(("/", "~")) and "://" not in value:
+        yield path, value
+
+
+def _plain(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _shortest(step: Step, task: str) -> Json | str:
+    defaults = {field.name: field.default for field in fields(MODALITIES[task].steps[step.name])}
+    options = {name: _plain(value) for name, value in step.options.items() if value != defaults[name]}
+    return {step.name: options} if options else step.name
+
+
+def _mend_steps(editor: Editor, number: int, entry: Entry[Model], wanted: Sequence[Step]) -> None:
+    model, here = entry.manifest, (number, "preprocess")
+    if "preprocess" not in entry.definition.document.data:
+        editor.set(here, [_shortest(step, model.task) for step in wanted])
+        return
+    old, new = ([step.name for step in steps] for steps in (model.preprocess, wanted))
+    # From the end, so that earlier steps keep their numbers. The first step always stays.
+    for action, start, end, first, last in reversed(SequenceMatcher(None, old, new).get_opcodes()):
+        if action != "equal":
+            for step in reversed(wanted[first:last]):
+                editor.append_after((*here, end - 1), _shortest(step, model.task))
+            for index in reversed(range(start, end)):
+                editor.delete((*here, index))
+    for index, step in enumerate(wanted):
+        # Read again for each, since a default may follow an earlier step's option.
+        written = editor.documents()[number]["preprocess"]
+        current = _completed(written, wanted, index, model.task)
+        changed = {name: value for name, value in step.options.items() if value != current[name]}
+        for name in sorted(changed, key=lambda name: changed[name] is None):
+            if changed[name] is None:
+                editor.delete((*here, index, step.name, name))
+            else:
+                editor.set((*here, index, step.name, name), _plain(changed[name]))
+
+
+def _completed(written: Sequence[Any], wanted: Sequence[Step], index: int, task: str) -> Json:
+    """The options that one written step has, after the wanted ones before it."""
+    modality, name = MODALITIES[task], wanted[index].name
+    given = written[index][name] if isinstance(written[index], dict) else None
+    options = (
+        {key: value for key, value in given.items() if value not in NULLS} if isinstance(given, dict) else {}
+    )
+    before = [modality.steps[step.name](**step.options) for step in wanted[:index]]
+    own = options_adapter(modality.steps[name]).validate_python([options])
+    # A path or a hash is written otherwise than it is held, and no mend changes one.
+    kept = {key: wanted[index].options[key] for key in Source.model_fields if key in options}
+    return asdict(modality.complete([*before, *own])[-1]) | kept

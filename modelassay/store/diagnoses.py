@@ -1,0 +1,40 @@
+"""Stored diagnoses and sensitivity tables. Each has the id of the run that it began with."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import insert, select
+
+from modelassay.protocols import Json
+from modelassay.store.database import transaction
+from modelassay.store.schema import diagnoses
+from modelassay.store.store import Store
+
+
+class Diagnoses:
+    def __init__(self, store: Store) -> None:
+        self._engine = store.engine
+
+    def save(self, content: Json, html: str, origin: str | None) -> None:
+        """A second try changes nothing."""
+        run_id = content["run"]
+        with transaction(self._engine, writes=True) as connection:
+            if not connection.scalar(select(diagnoses.c.id).filter_by(id=run_id)):
+                connection.execute(
+                    insert(diagnoses).values(
+                        id=run_id,
+                        run_id=run_id,
+                        kind=content["kind"],
+                        verdict=content["verdict"],
+                        html=html,
+                        created_at=datetime.now(UTC),
+                        origin=origin,
+                        content=content,
+                    )
+                )
+
+    def page(self, origin: str) -> str | None:
+        """Of a DAG run's latest."""
+        query = select(diagnoses.c.html).filter_by(origin=origin).order_by(diagnoses.c.created_at.desc())
+        with transaction(self._engine) as connection:
+            html: str | None = connection.scalar(query.limit(1))
+        return html
