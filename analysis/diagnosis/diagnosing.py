@@ -2,10 +2,13 @@
 
 from modelassay.analysis.diagnosis.bench import Candidate, Variant, Work, changes_of, relabelling_of
 from modelassay.analysis.diagnosis.case import Case
+from modelassay.analysis.diagnosis.gains import Flips
 from modelassay.analysis.diagnosis.records import Diagnosis, Finding, Gain, Standing, Verdict
-from modelassay.analysis.diagnosis.search import Evidence, Outcome, Search
+from modelassay.analysis.diagnosis.search import LEVEL, Evidence, Outcome, Search, samples_to_find
 from modelassay.protocols import Change, Json
 
+# Enough to show a fault of ten points that, as BGR does, gets one sample right for every four that it loses.
+FEWEST_SAMPLES = samples_to_find(Flips(30, 4, 1), LEVEL)
 _RAN_OUT = (
     "The budget of inferences ended the search, so a further fault may be left. Diagnose the mended manifest."
 )
@@ -52,9 +55,10 @@ def diagnose(case: Case) -> Work[Diagnosis]:
             samples_needed=evidence.samples_needed,
         )
 
+    verdict = _verdict(outcome, bool(gaps), case)
     return Diagnosis(
         **case.subject(changes, [_RAN_OUT] if outcome.ran_out and left else []),
-        verdict=_verdict(outcome, bool(gaps), case),
+        verdict=verdict,
         findings=list(map(finding, outcome.findings)),
         unconfirmed=list(map(finding, outcome.unconfirmed)),
         gap=gap or max(left.values(), default=None),
@@ -63,6 +67,7 @@ def diagnose(case: Case) -> Work[Diagnosis]:
         aspects=list(dict.fromkeys(each.aspect for each in candidates if not bench.refusal((each,)))),
         candidates=len(candidates),
         tests=outcome.tests,
+        samples_needed=FEWEST_SAMPLES if verdict == "inconclusive" and bench.size < FEWEST_SAMPLES else None,
         held_out=len(search.held_out),
         mends=[each.description for each in mended],
         mended_keys=_keys(case, mended),
@@ -81,6 +86,8 @@ def _verdict(outcome: Outcome, has_gap: bool, case: Case) -> Verdict:
             is_open = each.flips.gain > 0 and (has_gap or not verdicts & {"reproduced", "consistent"})
         if is_open:
             return "inconclusive"
+    if case.bench.size < FEWEST_SAMPLES and "reproduced" not in verdicts:
+        return "inconclusive"
     return "unexplained" if "refuted" in verdicts else "no-fault"
 
 

@@ -86,6 +86,8 @@ class Diagnosis(Subject):
     candidates: int
     tests: int
     held_out: int
+    # Where there are too few to show even a large fault.
+    samples_needed: int | None
     # The changes that `--write` makes, the manifest's keys that then differ, and what it scores.
     mends: list[str]
     mended_keys: Json

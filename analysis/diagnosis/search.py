@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,6 +41,12 @@ class Outcome:
     mended: Variant
     tests: int
     ran_out: bool
+
+
+def samples_to_find(flips: Flips, level: float) -> int:
+    """The size of a dataset whose held-out part would settle this difference."""
+    needed = flips.samples_to_settle(level)
+    return needed + min(math.ceil(needed / 2), _MOST_CHOOSING)
 
 
 def _without(variant: Variant, candidate: Candidate) -> Variant:
@@ -105,10 +111,7 @@ class Search:
             flips = yield from self._compare((), chosen, self.held_out)
             if flips.shows_gain(level):
                 return findings[::-1], []
-        needed = flips.samples_to_settle(level)
-        failed = replace(
-            findings[-1], flips=flips, samples_needed=needed + min(math.ceil(needed / 2), _MOST_CHOOSING)
-        )
+        failed = Evidence(findings[-1].candidate, flips, samples_to_find(flips, level))
         findings, others = yield from self._confirm(_without(chosen, failed.candidate), level)
         return findings, [*others, failed]
 

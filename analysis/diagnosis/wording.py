@@ -29,6 +29,12 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def _rounded_up(count: int) -> int:
+    """To two digits: it is an estimate from an estimate."""
+    step: int = 10 ** max(0, len(str(count)) - 2)
+    return math.ceil(count / step) * step
+
+
 def _place(finding: Finding) -> str:
     return f"{short_path(Path(finding.file))}:{finding.line}"
 
@@ -43,7 +49,9 @@ def headline(result: Diagnosis) -> str:
         holds = "No claim lies above the result" if "refuted" in verdicts else holds
         return f"{holds}, so this is a gain and not a fault: {_counted(found, 'change')} would score higher."
     if result.verdict == "inconclusive":
-        return f"No fault is shown, but {result.samples:,} samples are too few to tell."
+        needed = result.samples_needed
+        enough = f" About {_rounded_up(needed):,} would show a fault of ten points." if needed else ""
+        return f"No fault is shown, but {result.samples:,} samples are too few to tell.{enough}"
     if result.verdict == "no-fault":
         return f"Found no fault. {holds}, and no candidate is shown to do better."
     if result.gap:
@@ -86,9 +94,7 @@ def _unconfirmed(finding: Finding, result: Diagnosis) -> str:
         verdict = "The manifest as written does better."
     else:
         size = "that size" if abs(gain.value) >= SMALLEST_DIFFERENCE else "half a point"
-        # Two digits, rounded up: it is an estimate from an estimate.
-        step = 10 ** max(0, len(str(needed)) - 2)
-        enough = math.ceil(max(needed, 1.5 * result.samples) / step) * step
+        enough = _rounded_up(needed)
         verdict = (
             f"{result.samples:,} samples can't settle {'its cost' if finding.contradiction else 'this'}; "
             f"about {enough:,} would settle a difference of {size}."

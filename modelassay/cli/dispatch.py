@@ -47,7 +47,7 @@ def evaluate(order: Order, workspace: Workspace, *, airflow: bool = False) -> Js
         return _elsewhere(order)
     request = order.look_up()
     if not (airflow or request.target.in_containers or request.target.queue):
-        return summarize(run_locally(request, workspace, order.entry()), workspace)
+        return summarize(run_locally(request, workspace, entry=order.entry()), workspace)
     if os.environ.get(URL_VARIABLE):
         return _elsewhere(order)
     if request.target.queue:

@@ -17,9 +17,11 @@ from modelassay.store.store import Store
 from modelassay.workspace import Workspace
 
 
-def run_locally(request: Request, workspace: Workspace, entry: Entry[Model] | None = None) -> Run:
+def run_locally(
+    request: Request, workspace: Workspace, origin: str | None = None, *, entry: Entry[Model] | None = None
+) -> Run:
     store = Store(workspace.database_url())
-    run = RunContext(workspace, store, store.begin_run(request))
+    run = RunContext(workspace, store, store.begin_run(request, origin))
     stages.provision(run, request, entry)
     infer_all(run, stages.fetch(run))
     stages.score(run)

@@ -5,7 +5,9 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from modelassay.errors import InputError
-from modelassay.modalities.text_classification import TextPipeline, Tokenize
+from modelassay.modalities.text_classification import MODALITY, TextPipeline
+from modelassay.modalities.text_steps import Tokenize
+from modelassay.protocols import Preprocessing
 
 FILE = Path("tokenizer.json")
 
@@ -53,3 +55,15 @@ def test_a_file_that_is_no_tokenizer_is_refused():
     FILE.write_text("[PAD]\n[UNK]\n")
     with pytest.raises(InputError, match=r"not a tokenizer\.json"):
         TextPipeline(Tokenize(), FILE)
+
+
+def test_case_special_tokens_and_mask_can_be_changed():
+    def batch(**options):
+        pipeline = TextPipeline(Tokenize(4, "max_length", **options), FILE)
+        tensors = pipeline.collate([pipeline.prepare(b"A", nullcontext)])
+        return tensors["input_ids"][0].tolist(), tensors["attention_mask"][0].tolist()
+
+    assert batch() == ([2, 0, 3, 1], [1, 1, 1, 0])
+    assert batch(lowercase=True, special_tokens=False) == ([4, 1, 1, 1], [1, 0, 0, 0])
+    assert batch(attention_mask=False) == ([2, 0, 3, 1], [1, 1, 1, 1])
+    assert MODALITY.default_batch_size(Preprocessing([Tokenize(attention_mask=False)], None, None)) == 1
