@@ -10,6 +10,7 @@ from modelassay.analysis.receipt_differences import Difference
 from modelassay.analysis.tables import ABSENT, Table
 
 _SHOWN_FLIPS = 10
+_SHOWN_LONE_PACKAGES = 8
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,20 @@ def explanation_blocks(explanation: Explanation, sides: tuple[str, str]) -> list
 
 
 def differences_block(differences: Sequence[Difference], sides: tuple[str, str]) -> Table | str:
-    rows = [[each.area, each.name, each.old or ABSENT, each.new or ABSENT] for each in differences]
-    return (
-        Table(["receipts differ in", "", *sides], rows)
-        if rows
-        else "The receipts differ in nothing that moves a number."
-    )
+    """Two frameworks have scores of packages that the other lacks, which would bury the rest."""
+    lone = [each for each in differences if each.area == "packages" and None in (each.old, each.new)]
+    folded = lone if len(lone) > _SHOWN_LONE_PACKAGES else []
+    rows = [
+        [each.area, each.name, each.old or ABSENT, each.new or ABSENT]
+        for each in differences
+        if each not in folded
+    ]
+    if folded:
+        counts = sum(each.new is None for each in folded), sum(each.old is None for each in folded)
+        rows.append(["packages", "on one side only (--json names them)", *map(str, counts)])
+    if not rows:
+        return "The receipts differ in nothing that moves a number."
+    return Table(["receipts differ in", "", *sides], rows)
 
 
 def _distance(explanation: Explanation) -> Iterator[str]:

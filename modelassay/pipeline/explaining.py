@@ -142,7 +142,7 @@ def _require_stack(run: RunContext) -> None:
         from modelassay.stacks.engine import connect, inspect
 
         with connect(target) as client:
-            is_here = bool(inspect(client, run.image.id or run.image.pinned))
+            is_here = any(inspect(client, name) for name in (run.image.id, run.image.pinned) if name)
     if not is_here:
         raise _gone(f"stack {run.plan.environment.stack.name} is", run)
 

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 from modelassay.analysis.comparison import aligned, flips
 from modelassay.analysis.distances import among_best_scores, distance, shared_columns
+from modelassay.analysis.explanation import differences_block
 from modelassay.analysis.parting import first_parting
+from modelassay.analysis.receipt_differences import Difference
 from modelassay.analysis.reproduction import judge_repetition
 from modelassay.store.records import Prediction
 
@@ -76,3 +78,12 @@ def test_pipelines_part_after_the_last_value_that_they_share(new, steps, is_roun
 def test_a_verdict_allows_the_tolerance_and_no_more(wrong, output, verdict):
     repeated = predictions("b" * wrong + "a" * (1000 - wrong), output)
     assert judge_repetition(["top1"], predictions("a" * 1000), repeated, 0.001)[0] == verdict
+
+
+def test_many_packages_of_one_side_are_counted_and_a_changed_version_is_never_folded():
+    lone = [Difference("packages", f"p{index}", None, "1") for index in range(9)]
+    moved, counted = differences_block(
+        [*lone, Difference("packages", "numpy", "2.3", "2.4")], ("a", "b")
+    ).rows
+    assert (moved[1:], counted[2:]) == (["numpy", "2.3", "2.4"], ["0", "9"])
+    assert len(differences_block(lone[:8], ("a", "b")).rows) == 8

@@ -49,7 +49,7 @@ def test_compare_names_the_flips_the_distance_the_differences_and_the_step(run, 
     assert negated["differences"][0]["area"] == "weights"
     assert (relabelled["differing_outputs"], relabelled["distance"]) == (0, None)
     [unpaired] = found["unpaired"]
-    assert {"area": "settings", "name": "limit", "old": None, "new": "3"} in unpaired["differences"]
+    assert [each["name"] for each in unpaired["differences"]] == ["samples", "fingerprint", "limit"]
 
     said = command("compare", baseline, others[0])
     assert "They first part at the step decode, on 4 of 4 samples tried" in said

@@ -102,6 +102,11 @@ def _without_queries(value: Any, key: str = "") -> Any:
 def pack_bundle(original: Original) -> bytes:
     """The same run always gives the same bytes."""
     run = original.run
+    try:
+        # uv's own settings can put an index's address, and its password, into a lock.
+        vet(original)
+    except ValueError as error:
+        raise InputError(f"no reader would accept a bundle of the run {run.id}: {error}") from None
     metrics = {name: _Metric.model_validate(vars(each)) for name, each in run.metrics.items()}
     head = _Head(run=run.id, created_at=run.created_at, metrics=metrics).model_dump(mode="json")
     members = {

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path, PurePosixPath
@@ -77,7 +77,7 @@ class Recovery:
 
     def __init__(self, original: Original, workspace: Workspace, cache: Cache, given: Sequence[Path]) -> None:
         self._original = original
-        self._workspace = workspace
+        self._workspace = replace(workspace, mirrors=(*filter(Path.is_dir, given), *workspace.mirrors))
         self._cache = cache
         self._given = given
         self.notes: list[str] = []
@@ -94,7 +94,7 @@ class Recovery:
     @cached_property
     def _nearby(self) -> list[Path]:
         """All that lies in the user's folders."""
-        roots = [*self._given, *self._workspace.mirrors]
+        roots = dict.fromkeys([*self._given, *self._workspace.mirrors])
         below = (
             Path(parent, name)
             for root in roots
@@ -103,12 +103,15 @@ class Recovery:
         )
         return [*roots, *below]
 
+    def _called(self, name: str) -> list[Path]:
+        return [path for path in self._nearby if path.name == name]
+
     def _namesakes(self, source: S) -> list[S]:
         """The source as it would be written for each of the user's files and folders of its name."""
         name = PurePosixPath(
             unquote(urlsplit(source.source).path) if _is_remote(source) else source.source
         ).name
-        moved = (_moved(source, path) for path in self._nearby if path.name == name)
+        moved = (_moved(source, path) for path in self._called(name))
         return [each for each in moved if _is_here(each) and each != source]
 
     def _has(self, sha256: str) -> bool:
@@ -116,30 +119,33 @@ class Recovery:
             return bool(self._cache.blob(sha256))
         return False
 
-    def _settle(self, what: str, faults: Sequence[str], is_whole: bool) -> None:
-        faults = list(dict.fromkeys(faults))
-        if not is_whole:
-            raise InputError(
-                "\n".join([f"The run's {what} can't be had:", *(f"- {each}" for each in faults), _REMEDY])
-            )
-        self.notes += [f"{fault}. A copy of the original {what} was used." for fault in faults]
+    def _note(self, what: str, faults: Sequence[str]) -> None:
+        self.notes += [f"The original {what} came from a copy, since {fault}." for fault in faults]
 
     def _artifact(self, what: str, artifact: Artifact, source: Source | None) -> None:
         def missing() -> list[str]:
             return [name for name, sha256 in artifact.files.items() if not self._has(sha256)]
 
         # Even where the cache has them: the user should know that the path now holds something else.
-        faults = list(self._take(artifact, source)) if source and _is_here(source) else []
+        changes = list(self._take(artifact, source)) if source and _is_here(source) else []
+        faults = list(changes)
         for name in missing():
-            faults += self._search(name, artifact.files[name])
+            faults += self._search(artifact.files[name], self._called(PurePosixPath(name).name))
         if source and missing():
             for each in [*self._namesakes(source), *[source] * _is_remote(source)]:
                 faults += self._take(artifact, each) if missing() else ()
-        absent = [
-            f"no file here has the sha256 {artifact.files[name]} of {name}, from {source or artifact.source}"
-            for name in missing()
-        ]
-        self._settle(what, [*faults, *absent], not absent)
+        # Last, since a mirror may hold gigabytes of other models.
+        for name in missing():
+            alike = (path for path in self._nearby if path.suffix == PurePosixPath(name).suffix)
+            self._search(artifact.files[name], [*self._given, *alike])
+        if absent := missing():
+            origin = source or artifact.source
+            faults += [
+                f"nothing here is {name} of {origin}, with the sha256 {artifact.files[name]}"
+                for name in absent
+            ]
+            raise _out_of_reach(what, faults)
+        self._note(what, changes)
 
     def _take(self, artifact: Artifact, source: Source) -> Iterator[str]:
         """Keep the files that are right, and say what is wrong with the others."""
@@ -157,16 +163,15 @@ class Recovery:
         except ModelassayError as error:
             yield _cause(error)
 
-    def _search(self, name: str, sha256: str) -> list[str]:
-        """By hash, among the user's files of this name and then those with its ending."""
-        wanted, faults = PurePosixPath(name), []
-        alike = (path for path in self._nearby if path.suffix == wanted.suffix or path in self._given)
-        for path in sorted(filter(Path.is_file, alike), key=lambda path: path.name != wanted.name):
+    def _search(self, sha256: str, paths: Sequence[Path]) -> list[str]:
+        """Keep the file of this hash, or else say what each has."""
+        faults = []
+        for path in filter(Path.is_file, paths):
             with suppress(PermissionError):
                 if (found := hash_file(path)) == sha256:
                     FolderTree(path.parent).keep(path.name, self._cache)
                     return []
-                faults += [_changed(str(path), found, sha256)] * (path.name == wanted.name)
+                faults.append(_changed(str(path), found, sha256))
         return faults
 
     def _data(self, dataset: Dataset) -> Data:
@@ -175,6 +180,7 @@ class Recovery:
         is_cached = not self._original.is_foreign and all(
             map(self._has, [pinned.truth, *(shard.sha256 for shard in pinned.shards)])
         )
+        changes: list[str] = []
         for copy, is_guess in self._copies(dataset, only_in_place=is_cached):
             try:
                 with Sources(self._workspace) as sources:
@@ -183,18 +189,21 @@ class Recovery:
                         continue
                     data = pack(index, self._original.plan.settings, dataset.shard_size, sources.cache)
             except ModelassayError as error:
-                faults += [] if is_guess else [_cause(error)]
-                continue
-            if data.fingerprint == pinned.fingerprint:
-                self._settle("samples", faults, True)
-                return data
-            differing = _differing(self._original.predictions, read_truth(data, self._cache))
-            faults.append(f"in {copy}, {listing(differing, 5)}")
-        local = [
-            each for each in (dataset, dataset.labels) if each and not is_cached and not _is_remote(each)
-        ]
-        faults += [f"{each.source} is not on this machine" for each in local if not _is_here(each)]
-        self._settle("samples", faults, is_cached)
+                found = [] if is_guess else [_cause(error)]
+            else:
+                if data.fingerprint == pinned.fingerprint:
+                    self._note("samples", changes)
+                    return data
+                differing = _differing(self._original.predictions, read_truth(data, self._cache))
+                where = f"{copy} with {copy.labels}" if copy.labels else copy
+                found = [f"in {where}, {listing(differing, 5)}"]
+            faults += found
+            changes += found * (copy == dataset)
+        if not is_cached:
+            local = [each for each in (dataset, dataset.labels) if each and not _is_remote(each)]
+            faults += [f"{each.source} is not on this machine" for each in local if not _is_here(each)]
+            raise _out_of_reach("samples", faults)
+        self._note("samples", changes)
         return pinned
 
     def _copies(self, dataset: Dataset, *, only_in_place: bool) -> Iterator[tuple[Dataset, bool]]:
@@ -216,6 +225,11 @@ class Recovery:
         label_files = places(dataset.labels) if dataset.labels else [(None, False)]
         for (copy, is_guess), (labels, are_guessed) in product(places(dataset), label_files):
             yield copy.model_copy(update={"labels": labels}), is_guess or are_guessed
+
+
+def _out_of_reach(what: str, faults: Sequence[str]) -> InputError:
+    lines = (f"- {each}" for each in dict.fromkeys(faults))
+    return InputError("\n".join([f"The run's {what} can't be had:", *lines, _REMEDY]))
 
 
 def _moved(source: S, path: Path) -> S:

@@ -1,4 +1,5 @@
 import zipfile
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -132,3 +133,10 @@ def test_the_places_where_secrets_lie_are_left_out(bundle):
     shared = shareable(receipt | {"analysis": {"files": "s3://hush"}})
     assert "hush" not in str(shared)
     assert shared["plan"]["dataset"]["source"] == "https://data.invalid/all.zip"
+
+
+def test_a_lock_that_names_an_index_is_not_exported(bundle):
+    original = read_bundle(bundle)
+    original.receipt["plan"]["environment"]["lock"]["requirements"] = f"-i https://me:hush@x.invalid\n{PIN}"
+    with pytest.raises(InputError, match="other than versions"):
+        pack_bundle(replace(original))

@@ -112,7 +112,7 @@ def test_a_stored_run_is_repeated_from_its_plan_whatever_the_manifests_say_now(f
     assert found["result"]["metrics"] == first["metrics"]
     weights, samples = found["notes"]
     assert "colours.onnx has the sha256" in weights
-    assert "A copy of the original samples was used" in samples
+    assert "The original samples came from a copy, since in " in samples
     assert len(Store(workspace.database_url()).runs(9)) == 2
 
 
