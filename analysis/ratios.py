@@ -13,7 +13,7 @@ SMALLEST_DIFFERENCE, SAME_WITHIN = 1.01, 1.05
 
 Verdict = Literal["slower", "faster", "same", "inconclusive"]
 # The latencies of the same queries on the first side and on the second.
-Pair = tuple[Sequence[int], Sequence[int]]
+Pair = tuple[Sequence[float], Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,13 @@ class Ratio:
     high: float
 
 
+def round_ratio(pairs: Sequence[Pair]) -> float:
+    return median(second / first for block in pairs for first, second in zip(*block, strict=True))
+
+
 def judge(rounds: Sequence[Sequence[Pair]]) -> Ratio:
     """Each round has a fresh process on each side, and counts once: its blocks share those two's luck."""
-    ratios = [
-        median(second / first for block in pairs for first, second in zip(*block, strict=True))
-        for pairs in rounds
-    ]
-    found = geometric_interval(ratios, CONFIDENCE)
+    found = geometric_interval([round_ratio(pairs) for pairs in rounds], CONFIDENCE)
     assert found
     verdict: Verdict = "inconclusive"
     if found.low > 1 and found.value >= SMALLEST_DIFFERENCE:

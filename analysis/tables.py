@@ -13,6 +13,7 @@ from modelassay.store.records import MetricResult, Run, Timing
 NOT_COMPARABLE = (
     "These runs did not all score the same samples and labels. Compare figures only within a table."
 )
+DISTURBED = "* Something else was using the machine, so this may be too high."
 ABSENT = "-"
 
 
@@ -46,9 +47,7 @@ def footnote(runs: Sequence[Run]) -> str:
         if timings
         else []
     )
-    lines += ["* Something else was using the machine, so this may be too high."] * any(
-        map(is_disturbed, timings)
-    )
+    lines += [DISTURBED] * any(map(is_disturbed, timings))
     return " ".join(lines)
 
 
@@ -61,7 +60,7 @@ def _untimed(run: Run) -> str:
     return "emulated" if run.is_emulated else ABSENT
 
 
-def _with_interval(metric: MetricResult | None) -> str:
+def with_interval(metric: MetricResult | None) -> str:
     return f"{metric.value:.2%} ({metric.low * 100:.1f} to {metric.high * 100:.1f})" if metric else ABSENT
 
 
@@ -97,7 +96,7 @@ def results_table(runs: Sequence[Run]) -> Table:
             model_label(run, runs),
             run.stack,
             run.target,
-            *(_with_interval(run.metrics.get(name)) for name in metrics),
+            *(with_interval(run.metrics.get(name)) for name in metrics),
         ]
         if timed:
             model, whole = run.timing("model"), run.timing("end-to-end")

@@ -17,11 +17,11 @@ def timing_blocks(run: Run) -> list[Table | str]:
     return [*blocks, _cold_starts(run.timings), _quality(run)]
 
 
-def _rate(value: float) -> str:
+def shown_rate(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
 
-def _mebibytes(amount: int | None) -> str:
+def mebibytes(amount: int | None) -> str:
     return ABSENT if amount is None else f"{amount / 2**20:,.0f}"
 
 
@@ -39,7 +39,9 @@ def _timings(timings: Sequence[Timing]) -> Table:
 
     def rate(each: Timing) -> str:
         low, high = each.samples_per_s_low, each.samples_per_s_high
-        return _rate(each.samples_per_s) + (f" ({_rate(low)} to {_rate(high)})" if low and high else "")
+        return shown_rate(each.samples_per_s) + (
+            f" ({shown_rate(low)} to {shown_rate(high)})" if low and high else ""
+        )
 
     interval = "\n(95% interval)" if timings[0].p50_low_ms else ""
     columns = {
@@ -52,8 +54,8 @@ def _timings(timings: Sequence[Timing]) -> Table:
         "p99 ms": [milliseconds(each.p99_ms) for each in timings],
         f"samples/s{interval}": [rate(each) for each in timings],
         "queries": [str(each.queries) for each in timings],
-        "peak\nMiB": [_mebibytes(each.peak_host_bytes) for each in timings],
-        "device\nMiB": [_mebibytes(each.peak_device_bytes) for each in timings],
+        "peak\nMiB": [mebibytes(each.peak_host_bytes) for each in timings],
+        "device\nMiB": [mebibytes(each.peak_device_bytes) for each in timings],
         "cost per\nmillion": [
             f"{each.cost_per_million:.3g}" if each.cost_per_million else ABSENT for each in timings
         ],
@@ -82,7 +84,7 @@ def _best(timings: Sequence[Timing]) -> str:
     if not (best := best_throughput(timings)):
         return f"No batch size ran end to end{within}."
     return (
-        f"Best throughput end to end{within}: {_rate(best.samples_per_s)} samples/s, "
+        f"Best throughput end to end{within}: {shown_rate(best.samples_per_s)} samples/s, "
         f"with the batch size {best.batch_size} and threads {best.threads}."
     )
 

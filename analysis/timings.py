@@ -17,6 +17,7 @@ _INTERFERENCE = {
     "steal": "the hypervisor took up to {:.0%} of their working time",
     "throttled": "the CPU limit stalled the process for up to {:.0%} of its time",
 }
+DISTURBED_NOTE = "The timing was disturbed"
 EMULATED = "The processor was emulated, so the timings say nothing of real hardware and are not compared."
 
 # A process's result, and one of its timings.
@@ -102,7 +103,7 @@ def warnings(processes: Sequence[Json], timings: Sequence[Timing]) -> list[str]:
     worst = {name: max(each[name] for each in shares) for name in LIMITS} if shares else None
     if causes := [_INTERFERENCE[name].format(worst[name]) for name in exceeded(worst) if worst]:
         notes.append(
-            f"The timing was disturbed: {', and '.join(causes)}. Time it again on a quiet machine, "
+            f"{DISTURBED_NOTE}: {', and '.join(causes)}. Time it again on a quiet machine, "
             "or compare with `modelassay ab`."
         )
     if timings and not shares:

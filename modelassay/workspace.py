@@ -62,6 +62,9 @@ class Workspace:
     def run_folder(self, run_id: str) -> Path:
         return self.home / "runs" / run_id
 
+    def sweep_report(self, sweep_id: str) -> Path:
+        return self.home / "reports" / f"sweep-{sweep_id}.html"
+
     def server_lock(self) -> filelock.BaseFileLock:
         """Held for as long as `up` lives, so a description left by a killed one is never believed."""
         return filelock.FileLock(self.airflow_home / "server.lock")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator, Context, XComArg
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # Starting the task again costs about this much.
 _PATIENCE_S = 2
+
+Notifiers = Sequence[Callable[[Context], Any]]
 
 
 class _Stopped(BaseException):

@@ -9,7 +9,8 @@ from typing import Any, get_args
 from airflow.sdk import DAG, Param, get_parsing_context
 
 from modelassay.errors import InputError, ManifestError
-from modelassay.operators.dag_ids import evaluation_dag_id, model_and_target
+from modelassay.operators.base import Notifiers
+from modelassay.operators.dag_ids import evaluation_dag_id, model_and_target, sweep_dag_id
 from modelassay.operators.runner import runner_operator
 from modelassay.operators.stages import AnalyzeOperator, FetchOperator, ProvisionOperator, ScoreOperator
 from modelassay.protocols import Precision
@@ -26,17 +27,25 @@ _Folders = Sequence[str | os.PathLike[str]]
 _MAX_TAG_LENGTH = 100
 
 
-def build_dags(manifests: _Folders = ()) -> dict[str, DAG]:
-    """A DAG for each model and target that suit each other, by its id.
+def build_dags(manifests: _Folders = (), *, notifiers: Notifiers = ()) -> dict[str, DAG]:
+    """A DAG for each model and target that suit each other and for each sweep, by its id.
 
-    The default folders are those of MODELASSAY_MANIFESTS.
+    The default folders are those of MODELASSAY_MANIFESTS. The notifiers are told of each new regression.
     """
     folders = [os.path.abspath(folder) for folder in manifests]  # noqa: PTH100
     # Before a task, only its own DAG is wanted, and a manifest edited in mid-run must not make it vanish.
-    if pair := model_and_target(get_parsing_context().dag_id or ""):
-        return {evaluation_dag_id(*pair): _evaluation(*pair, folders)}
+    wanted = get_parsing_context().dag_id or ""
+    if pair := model_and_target(wanted):
+        return {wanted: _evaluation(*pair, folders)}
+    from modelassay.operators import sweep_dags
+
+    if f"{wanted}.".startswith(prefix := f"{sweep_dag_id(None)}."):
+        return {wanted: sweep_dags.sweep_dag(wanted[len(prefix) :] or None, folders, notifiers)}
     catalog = Catalog(user_folders(folders))
-    models = usable(catalog, Model, catalog.names(Model, shipped=False) or catalog.names(Model))
+    sweeps = sweep_dags.sweeps_of(catalog)
+    swept = sweep_dags.pairs_of(catalog, sweeps)
+    own = catalog.names(Model, shipped=False) or catalog.names(Model)
+    models = usable(catalog, Model, sorted({*own, *(model for model, _ in swept)}))
     targets, datasets, stacks = (
         usable(catalog, kind, catalog.names(kind)) for kind in (Target, Dataset, Stack)
     )
@@ -44,7 +53,9 @@ def build_dags(manifests: _Folders = ()) -> dict[str, DAG]:
     for name, versions in models.items():
         model = versions[0].manifest
         for target in (entries[0].manifest for entries in targets.values()):
-            if reason_left_out(catalog, versions[0], target):
+            if (name, target.name) not in swept and (
+                name not in own or reason_left_out(catalog, versions[0], target)
+            ):
                 continue
             tags = ("modelassay", model.task, model.framework.name, target.name)
             dags[evaluation_dag_id(name, target.name)] = _evaluation(
@@ -58,7 +69,12 @@ def build_dags(manifests: _Folders = ()) -> dict[str, DAG]:
                 tags={tag[:_MAX_TAG_LENGTH] for tag in tags},
                 params=_parameters(versions, datasets, stacks),
             )
-    return dags
+    enabled = [name for name, entries in targets.items() if entries[0].manifest.enabled]
+    general = sweep_dags.general_dag(own, enabled, sweeps, folders, notifiers)
+    return dags | {
+        dag.dag_id: dag
+        for dag in (general, *(sweep_dags.named_dag(each, folders, notifiers) for each in sweeps))
+    }
 
 
 def check_manifests(manifests: _Folders = ()) -> None:

@@ -3,10 +3,17 @@
 _PREFIX = "modelassay."
 # Under which a task that fails leaves its message.
 ERROR_XCOM = "error"
+# A sweep's `report` task leaves its summary even where it then fails.
+SUMMARY_XCOM = "summary"
 
 
 def evaluation_dag_id(model: str, target: str) -> str:
     return f"{_PREFIX}{model}__{target}"
+
+
+def sweep_dag_id(name: str | None) -> str:
+    """With no name, the general one."""
+    return f"{_PREFIX}sweep.{name}" if name else f"{_PREFIX}sweep"
 
 
 def model_and_target(dag_id: str) -> tuple[str, str] | None:

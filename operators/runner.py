@@ -27,17 +27,12 @@ class RunnerOperator(StageOperator):
     def _stage(self, run: RunContext, context: Context) -> None:
         from modelassay.pipeline import stages
 
-        target, settings = run.plan.target, run.plan.settings
+        settings = run.plan.settings
         if not {"infer": True, "measure": settings.scenarios, "trace": settings.has_trace_stage}[self.stage]:
             self.log.info("The run's settings ask for no %s.", self.stage)
             return
-        # The plan decides: the target's manifest may have changed since, and a task's parse doesn't read it.
-        fitting = runner_operator(target.launcher)
-        operator = (
-            self if isinstance(self, fitting) else fitting(task_id=self.task_id, run=run.id, stage=self.stage)
-        )
         with run.storing_failure(self.stage):
-            launcher = operator._launcher(target, context)
+            launcher = launcher_for(self, run, context)
         if self.stage == "infer":
             stages.infer(run, self.slot, launcher)
         else:
@@ -54,6 +49,15 @@ class LocalRunnerOperator(RunnerOperator):
         from modelassay.pipeline.launchers.local import LocalLauncher
 
         return LocalLauncher()
+
+
+def launcher_for(task: StageOperator, run: RunContext, context: Context) -> Launcher:
+    """The plan decides: the target's manifest may have changed since, and a task's parse doesn't read it."""
+    fitting = runner_operator(run.plan.target.launcher)
+    operator = (
+        task if isinstance(task, fitting) else fitting(task_id=task.task_id, run=run.id, stage="measure")
+    )
+    return operator._launcher(run.plan.target, context)
 
 
 def runner_operator(launcher: LauncherName) -> type[RunnerOperator]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
@@ -10,6 +11,7 @@ from airflow.sdk import Context
 from modelassay.errors import InputError, unknown
 from modelassay.operators.base import StageOperator, WorkOperator
 from modelassay.operators.links import ReportLink
+from modelassay.operators.runner import launcher_for
 from modelassay.pipeline.machine import Patience
 from modelassay.workspace import Workspace
 
@@ -85,16 +87,18 @@ class ScoreOperator(StageOperator):
 
 
 class AnalyzeOperator(StageOperator):
-    """Store the comparison report. Returns what `modelassay run --json` prints."""
+    """Store the report, and check a nightly run for regressions. Returns what `run --json` prints."""
 
     operator_extra_links = (ReportLink(),)
 
     def _stage(self, run: RunContext, context: Context) -> Json:
         from modelassay.analysis.tables import results_table
         from modelassay.pipeline import stages
+        from modelassay.pipeline.checking import check_run
         from modelassay.pipeline.results import summarize
 
         stages.analyze(run)
+        check_run(run, partial(launcher_for, self, run, context))
         result = run.store.run(run.id)
         self.log.info("Results\n%s", results_table([result]))
         return summarize(result, run.workspace)

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from modelassay.errors import ModelassayError
 from modelassay.store.store import Store
+from modelassay.store.sweeps import Sweeps
 from modelassay.workspace import Workspace
 
 # Pages share Airflow's origin and so its login: no script may run in them.
@@ -43,14 +44,15 @@ def _page(origins: list[str]) -> Response:
     try:
         store = Store(Workspace.from_environment().database_url())
         found = next((run for origin in origins for run in store.runs(1, origin=origin)), None)
-        html = store.report(found.id) if found else None
+        sweep_id = next(filter(None, (Sweeps(store).latest(origin=origin) for origin in origins)), None)
+        html = store.report(found.id) if found else sweep_id and Sweeps(store).report(sweep_id)
     except ModelassayError as error:
         return PlainTextResponse(str(error), 503, _HEADERS)
     if html:
         return HTMLResponse(html, headers=_HEADERS)
     if found and found.error:
         return PlainTextResponse(f"The run {found.id} failed in {found.error}", 404, _HEADERS)
-    waiting = {"Refresh": "5"} if found else {}
+    waiting = {"Refresh": "5"} if found or sweep_id else {}
     return PlainTextResponse(
         "There is no report yet. A modelassay DAG writes one in its last task.", 404, _HEADERS | waiting
     )

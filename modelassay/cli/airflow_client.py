@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 import requests
 
 from modelassay.errors import InputError, RunError
-from modelassay.operators.dag_ids import ERROR_XCOM, evaluation_dag_id
+from modelassay.operators.dag_ids import ERROR_XCOM, SUMMARY_XCOM, evaluation_dag_id, sweep_dag_id
 from modelassay.pipeline.machine import sleep_through_timing
 from modelassay.protocols import Json
 
@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 POLL_S = 1.0
 DAG_DEADLINE_S = 60
+# A reply holds one page.
+_LATEST_BEGUN = "state=running&state=deferred&state=success&order_by=-start_date"
 
 
 class AirflowClient:
@@ -87,17 +89,28 @@ class AirflowClient:
 
     def evaluate(self, model: str, target: str, parameters: Mapping[str, object]) -> Json:
         """Run the pair's DAG, and return the run's summary."""
-        dag_id = quote(evaluation_dag_id(model, target), safe="")
+        return self.run_dag(evaluation_dag_id(model, target), parameters, model, "analyze", "return_value")
+
+    def sweep(self, reference: str, only_failed: bool) -> Json:
+        """Run the sweep's own DAG; or the general one, since unpausing would start a schedule."""
+        own = self.call("GET", f"/dags/{quote(sweep_dag_id(reference), safe='')}")
+        name = reference if own and not (own["is_paused"] or own["is_stale"]) else None
+        parameters = {"only_failed": only_failed, "sweep": None if name else reference}
+        return self.run_dag(sweep_dag_id(name), parameters, reference, "report", SUMMARY_XCOM)
+
+    def run_dag(self, dag: str, parameters: Mapping[str, object], title: str, task_id: str, key: str) -> Json:
+        """Return what a task left under the key."""
+        dag_id = quote(dag, safe="")
         self._await_dag(dag_id)
-        conf = {key: value for key, value in parameters.items() if value is not None}
+        conf = {name: value for name, value in parameters.items() if value is not None}
         triggered = self.call("POST", f"/dags/{dag_id}/dagRuns", {"logical_date": None, "conf": conf})
         path = f"/dags/{dag_id}/dagRuns/{quote(triggered['dag_run_id'], safe='')}"
         try:
-            state = self._follow(model, path)
+            self._follow(title, path)
         except KeyboardInterrupt:
             self.call("PATCH", path, {"state": "failed"})
             raise
-        if state == "success" and (summary := self._xcom(path, "analyze", "return_value")):
+        if summary := self._xcom(path, task_id, key):
             return dict(summary)
         for task in self.call("GET", f"{path}/taskInstances?state=failed")["task_instances"]:
             if error := self._xcom(path, task["task_id"], ERROR_XCOM, task["map_index"]):
@@ -124,20 +137,24 @@ class AirflowClient:
         if dag["is_paused"]:
             raise InputError(f"{dag_id} is paused; unpause it at {self.url}/dags/{dag_id}")
 
-    def _follow(self, model: str, path: str) -> str:
+    def _follow(self, title: str, path: str) -> None:
         announced = set()
         while True:
-            if (listed := self.call("GET", f"{path}/taskInstances")) is None:
-                raise RunError(f"the DAG run of {model} was deleted")
+            if (listed := self.call("GET", f"{path}/taskInstances?{_LATEST_BEGUN}")) is None:
+                raise RunError(f"the DAG run of {title} was deleted")
             tasks = listed["task_instances"]
             for task in sorted(
                 (each for each in tasks if each["start_date"]), key=lambda each: each["start_date"]
             ):
-                if task["state"] in ("running", "success") and task["task_id"] not in announced:
-                    announced.add(task["task_id"])
-                    log.info("%s: %s", model, task["task_id"])
-            if (state := self.call("GET", path)["state"]) in ("success", "failed"):
-                return str(state)
+                # A sweep's cells have names. Other mapped tasks have only numbers.
+                cell = task["rendered_map_index"] if task["task_id"] == "evaluate" else ""
+                step = f"{task['task_id']} {cell or ''}".strip()
+                is_named = not (cell or "").isdecimal()
+                if is_named and step not in announced:
+                    announced.add(step)
+                    log.info("%s: %s", title, step)
+            if self.call("GET", path)["state"] in ("success", "failed"):
+                return
             # Each request takes a little from a timing on the same machine.
             sleep_through_timing(POLL_S, 30)
 

@@ -15,7 +15,7 @@ from modelassay.spec.model import Model
 from modelassay.spec.plan import Environment, Plan
 from modelassay.spec.stack import Stack
 from modelassay.spec.target import Target, artifact_location
-from modelassay.stacks.locks import lock_for, with_needs
+from modelassay.stacks.locks import lock_for, newest_lock, with_needs
 from modelassay.stacks.platforms import THIS_MACHINE, Platform, container_platform
 from modelassay.stacks.venvs import installed_versions, interpreter_of
 from modelassay.workspace import Workspace
@@ -49,7 +49,8 @@ def environment_for(cache: Cache, stack: Stack, needs: Iterable[str], target: Ta
         stack.packages_for(platform.accelerator),
         ["numpy", *needs, *([loadgen.REQUIREMENT] if target else [])],
     )
-    lock = lock_for(cache, stack.name, requirements, stack.python, stack.index, platform)
+    wanted = (stack.name, requirements, stack.python, stack.index, platform)
+    lock = newest_lock(*wanted, refresh=True) if stack.floating else lock_for(cache, *wanted)
     return Environment(stack=stack, lock=lock)
 
 

@@ -1,6 +1,7 @@
 """Finding manifests by name, across folders and through `extends`."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -146,6 +147,16 @@ class Catalog:
             if KINDS[kind_name] is kind and found and (shipped or found[0].rank < self._shipped_rank)
         )
 
+    def unreadable_names(self, kind: type[Manifest]) -> set[str]:
+        """Those that broken files seem to define. A pattern must not pass over them in silence."""
+        files = {problem.file for problem in self.unreadable}
+        return {
+            name
+            for file in files
+            if _KIND_NAMES[kind] in _seeming_values(file, "kind")
+            for name in _seeming_values(file, "name")[:1] or [file.stem]
+        }
+
     def versions(self, kind: type[M], name: str) -> list[Entry[M]]:
         """The valid versions of a name, highest first."""
         entries = []
@@ -223,7 +234,7 @@ class Catalog:
         """A typo in your own resnet-50.yaml must not quietly run the shipped resnet-50."""
         for problem in self.unreadable:
             comes_first = not candidates or self._ranks[problem.file] <= candidates[0].rank
-            if comes_first and _seems_to_define(problem.file, name):
+            if comes_first and name in (problem.file.stem, *_seeming_values(problem.file, "name")):
                 raise ManifestError(problem)
 
     def _version(self, definition: Definition) -> Version:
@@ -285,13 +296,12 @@ def _computes_otherwise(child: Manifest, parent: Manifest) -> bool:
     return is_replaced or child.precision != parent.precision
 
 
-def _seems_to_define(file: Path, name: str) -> bool:
+def _seeming_values(file: Path, key: str) -> list[str]:
+    """What a file that can't be parsed appears to give for a key."""
     try:
         with file.open("rb") as stream:
             lines = stream.read(1 << 16).replace(b"\0", b"").decode(errors="ignore").splitlines()
     except OSError:
         lines = []
-    given = (
-        line.partition("name:")[2].partition("#")[0].strip(" \t\"'") for line in lines if "name:" in line
-    )
-    return name == file.stem or name in given
+    found = (re.match(rf"\W*{key}\s*:([^#]*)", line) for line in lines)
+    return [each[1].strip(" \t\"'") for each in found if each]

@@ -1,7 +1,6 @@
 """Every problem that can be found in manifests without the network."""
 
 from collections.abc import Callable, Iterable, Iterator
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from modelassay.errors import InputError, ManifestError, Problem, short_path, unknown
 from modelassay.spec.base import Manifest
 from modelassay.spec.catalog import Catalog, Definition, Entry
+from modelassay.spec.cells import expand, matches
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.document import KeyPath
 from modelassay.spec.model import Model
@@ -33,7 +33,7 @@ def problems_of(catalog: Catalog, definition: Definition, *, paths: bool) -> lis
         if manifest.dataset:
             checks.append(partial(dataset_for, catalog, entry))
     if isinstance(manifest, Sweep):
-        checks.append(partial(_patterns_match, catalog, entry))
+        checks += [partial(_patterns_match, catalog, entry), partial(_expands, catalog, entry)]
     if isinstance(manifest, Target) and manifest.enabled:
         checks.append(partial(_stacks_exist, catalog, entry))
     if paths:
@@ -133,7 +133,18 @@ def _patterns_match(catalog: Catalog, entry: Entry[Sweep]) -> None:
         (("matrix", "stack"), Stack, sweep.matrix.stack),
         (("matrix", "dataset"), Dataset, sweep.matrix.dataset),
     ):
-        names = catalog.names(kind)
         for index, pattern in enumerate(patterns):
-            if not any(fnmatchcase(name, pattern.partition("@")[0]) for name in names):
-                raise entry.error([*path, index], unknown(kind.__name__.lower(), pattern, names))
+            if not matches(catalog, kind, pattern):
+                raise entry.error(
+                    [*path, index], unknown(kind.__name__.lower(), pattern, catalog.names(kind))
+                )
+
+
+def _expands(catalog: Catalog, entry: Entry[Sweep]) -> None:
+    try:
+        expansion = expand(catalog, entry.manifest)
+        expansion.require_cells(entry.manifest.name)
+    except InputError as error:
+        raise entry.error(["models"], str(error)) from None
+    for index in expansion.idle_exclusions:
+        raise entry.error(["exclude", index], "this exclusion fits no cell; mend it, or remove it")

@@ -90,8 +90,8 @@ def stack_for(
 
 
 def _is_special(stack: Stack) -> bool:
-    """One that is made for certain hardware is used only where it is named."""
-    return stack.requires != Requirements()
+    """One that is made for certain hardware, or that floats, is used only where it is named."""
+    return stack.floating or stack.requires != Requirements()
 
 
 def in_precision(model: Entry[Model], precision: Precision | None) -> Entry[Model]:

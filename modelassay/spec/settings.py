@@ -44,8 +44,11 @@ def _scenario_list(text: str) -> str:
     return ",".join(names)
 
 
+Count = Annotated[int, Field(ge=1, le=4096)]
+Repeats = Annotated[int, Field(ge=1, le=100)]
+LatencyBound = Annotated[float, Field(ge=0.001, le=3_600_000)]
 _Counts = Annotated[
-    tuple[Annotated[int, Field(ge=1, le=4096)], ...],
+    tuple[Count, ...],
     BeforeValidator(_listed),
     AfterValidator(lambda counts: tuple(dict.fromkeys(counts))),
 ]
@@ -68,13 +71,13 @@ class Settings(Frozen):
     """LoadGen's mode. In accuracy mode each scenario answers every sample, and is scored."""
     duration: Duration = "short"
     """official runs each scenario for MLPerf's ten minutes. No result is an official one."""
-    repeats: int = Field(3, ge=1, le=100)
+    repeats: Repeats = 3
     """How many fresh processes are timed. Their spread gives the intervals."""
     batch_sizes: _Counts = ()
     """Time each of these batch sizes too, such as 1,4,16."""
     threads: _Counts = ()
     """Time each of these thread counts, such as 1,2. The default is the target's."""
-    latency_bound_ms: Annotated[float, Field(ge=0.001, le=3_600_000)] | None = None
+    latency_bound_ms: LatencyBound | None = None
     """For the server scenario, and for the best throughput among the batch sizes."""
     trace: TraceLevel = "model"
     """How deep to trace. Each level includes those before it."""

@@ -65,6 +65,8 @@ class Stack(Manifest):
     python: Annotated[str, AfterValidator(_python)] = "3.11"
     packages: _Packages = ()
     """Requirements, resolved once into a lock with hashes."""
+    floating: bool = False
+    """Resolve the packages again for every run, to follow their newest versions."""
     accelerators: dict[str, _Packages] = Field(default_factory=dict)
     """For each accelerator, the requirements that take the place of the framework's own."""
     requires: Requirements = Requirements()
@@ -82,6 +84,8 @@ class Stack(Manifest):
             raise FieldError(
                 'nothing is installed into your own interpreter; remove "packages" and "index"', "interpreter"
             )
+        if self.floating and not self.packages:
+            raise FieldError('only "packages" can float; remove this line', "floating")
         lists: dict[tuple[str, ...], tuple[str, ...]] = {
             ("accelerators", name): packages for name, packages in self.accelerators.items()
         }

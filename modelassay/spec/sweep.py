@@ -1,18 +1,110 @@
-"""The sweep manifest."""
+"""The sweep manifest, and one cell of a sweep."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
+from modelassay.files import hash_json
+from modelassay.protocols import Json, Precision
 from modelassay.spec.base import Frozen, Manifest
-from modelassay.spec.settings import Scenario
+from modelassay.spec.settings import Count, Duration, LatencyBound, Repeats, Scenario, Settings, TraceLevel
+
+DEFAULT_CONCURRENCY = 2
+_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
+
+
+def _cron(text: str) -> str:
+    from croniter import CroniterError, croniter
+
+    try:
+        # A sixth field would be read as seconds, and a date such as 30 February never comes.
+        is_sound = text in _PRESETS or (len(text.split()) == 5 and bool(croniter(text).get_next()))
+    except CroniterError:
+        is_sound = False
+    if not is_sound:
+        raise ValueError(f'"{text}" is not a schedule; write five cron fields in quotes, such as "0 2 * * *"')
+    return text
+
+
+def _percentage(text: str) -> str:
+    # A bare 0.5 could be half a point, or half of everything.
+    if not re.fullmatch(r"([0-9]{1,3}(\.[0-9]{1,6})?|\.[0-9]{1,6}) ?%", text):
+        raise ValueError(f'"{text}" is not a percentage; write one like 5% or 0.5%')
+    return text
+
+
+def _measurable(text: str) -> str:
+    if fraction(text) < 0.01:
+        raise ValueError(f"a change of {text} can't be told from noise; write 1% or more")
+    return text
+
+
+def fraction(percentage: str) -> float:
+    return float(percentage.rstrip("% ")) / 100
+
+
+_Percentage = Annotated[str, AfterValidator(_percentage)]
+
+
+class Rules(Frozen):
+    """The smallest changes that matter."""
+
+    accuracy: _Percentage = "0.5%"
+    """The drop that any metric may have, in points."""
+    speed: Annotated[_Percentage, AfterValidator(_measurable)] = "5%"
+    """The rise in time for each sample."""
+    memory: Annotated[_Percentage, AfterValidator(_measurable)] = "10%"
+    """The rise in peak memory."""
 
 
 class Matrix(Frozen):
     stack: tuple[str, ...] = ()
     dataset: tuple[str, ...] = ()
-    batch_size: tuple[PositiveInt, ...] = ()
+    batch_size: tuple[Count, ...] = ()
+    threads: tuple[Count, ...] = ()
+    precision: tuple[Precision, ...] = ()
     scenario: tuple[Scenario, ...] = ()
+
+
+class Common(Frozen):
+    """The settings of `run` that hold for every cell."""
+
+    limit: PositiveInt | None = None
+    sample: PositiveInt | None = None
+    seed: NonNegativeInt | None = None
+    repeats: Repeats | None = None
+    duration: Duration | None = None
+    latency_bound_ms: LatencyBound | None = None
+    trace: TraceLevel | None = None
+
+    @model_validator(mode="after")
+    def _selects_once(self) -> Self:
+        if self.limit and self.sample:
+            raise ValueError('give "limit" (the first N) or "sample" (a random N), not both')
+        return self
+
+
+class _Axes(Frozen):
+    stack: str | None = None
+    dataset: str | None = None
+    batch_size: Count | None = None
+    threads: Count | None = None
+    precision: Precision | None = None
+    scenario: Scenario | None = None
+
+
+class Exclusion(_Axes):
+    """Leaves out the cells that fit all its keys. Names may be patterns."""
+
+    model: str | None = None
+    target: str | None = None
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.model_dump(exclude_none=True):
+            raise ValueError("an empty exclusion would leave out every cell; give it a key, or remove it")
+        return self
 
 
 class Sweep(Manifest):
@@ -21,5 +113,56 @@ class Sweep(Manifest):
     """Names, or patterns with `*`."""
     targets: tuple[str, ...] = Field(min_length=1)
     matrix: Matrix = Matrix()
-    schedule: str | None = None
-    """A cron expression."""
+    exclude: tuple[Exclusion, ...] = ()
+    settings: Common = Common()
+    concurrency: int = Field(DEFAULT_CONCURRENCY, ge=1, le=1024)
+    """How many cells Airflow runs at once."""
+    schedule: Annotated[str, AfterValidator(_cron)] | None = None
+    """A cron expression, in Airflow's time zone."""
+    regressions: Rules | None = None
+    """With this or a schedule, every run is checked for regressions."""
+
+    @property
+    def rules(self) -> Rules | None:
+        return self.regressions or (Rules() if self.schedule else None)
+
+
+AXES = ("model", "target", *_Axes.model_fields)
+
+
+class Cell(_Axes):
+    """One evaluation of a sweep, by the names that the sweep gives."""
+
+    model: str
+    target: str
+    common: Common = Common()
+
+    @property
+    def axes(self) -> Json:
+        return {name: getattr(self, name) for name in AXES}
+
+    @property
+    def key(self) -> str:
+        """Equal for cells whose figures mean the same."""
+        common = self.common.model_dump(exclude={"repeats", "trace"}, exclude_none=True)
+        return hash_json({name: each for name, each in self.axes.items() if each} | common)[:24]
+
+    @property
+    def label(self) -> str:
+        counts = [
+            f"{name} {each}" for name, each in (("batch", self.batch_size), ("threads", self.threads)) if each
+        ]
+        parts = filter(None, [self.stack, self.dataset, self.precision, self.scenario, *counts])
+        return ", ".join([f"{self.model} on {self.target}", *parts])
+
+    @property
+    def settings(self) -> Settings:
+        """A batch size is timed as well as scored with: single-stream alone would show none of its effect."""
+        is_batched = self.batch_size and self.scenario != "none"
+        scenario = self.scenario or ("batch" if is_batched else None)
+        takes_bound = is_batched or scenario in ("server", "all")
+        return Settings.from_choices(
+            self.common.model_dump(exclude=set() if takes_bound else {"latency_bound_ms"})
+            | {"batch_size": self.batch_size, "batch_sizes": self.batch_size if is_batched else None}
+            | {"threads": self.threads, "precision": self.precision, "scenario": scenario}
+        )

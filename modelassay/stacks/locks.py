@@ -52,21 +52,35 @@ def lock_for(
         if stored := cache.recall("locks", key):
             lock = Lock.model_validate(stored)
         else:
-            log.info("Resolving the packages of %s", name)
-            try:
-                lock = resolve(requirements, python, index, platform)
-            except UvError as error:
-                remedy = "check its packages, and that your package index can be reached"
-                raise RunError(f"the stack {name} can't be resolved; {remedy}:\n{error}") from None
+            lock = newest_lock(name, requirements, python, index, platform)
             cache.remember("locks", key, lock.model_dump())
         if cache.shared:
             cache.shared.write(shared_name, lock.model_dump_json().encode())
         return lock
 
 
-def resolve(requirements: Sequence[str], python: str, index: str | None, platform: Platform) -> Lock:
+def newest_lock(
+    name: str,
+    requirements: Sequence[str],
+    python: str,
+    index: str | None,
+    platform: Platform,
+    refresh: bool = False,
+) -> Lock:
+    log.info("Resolving the packages of %s", name)
+    try:
+        return resolve(requirements, python, index, platform, refresh)
+    except UvError as error:
+        remedy = "check its packages, and that your package index can be reached"
+        raise RunError(f"the stack {name} can't be resolved; {remedy}:\n{error}") from None
+
+
+def resolve(
+    requirements: Sequence[str], python: str, index: str | None, platform: Platform, refresh: bool = False
+) -> Lock:
     arguments = ["pip", "compile", "-", "--quiet", "--generate-hashes", "--no-header", "--no-annotate"]
-    arguments += ["--python-version", python]
+    # uv would believe its copy of an index's page for as long as the index allows.
+    arguments += ["--python-version", python, *["--refresh"] * refresh]
     if platform.foreign:
         arguments += ["--python-platform", platform.foreign, "--only-binary", ":all:"]
 

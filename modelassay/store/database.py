@@ -74,7 +74,7 @@ def open_database(given_url: str) -> Engine:
         if revision in _known_revisions() and engine.name == "postgresql":
             raise InputError(
                 f"the database has the schema {revision} of an older release; "
-                "use that release, or name an empty database in MODELASSAY_DB"
+                "back it up, and run `modelassay db upgrade`"
             )
         upgrade(engine)
     return engine

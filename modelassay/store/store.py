@@ -48,6 +48,10 @@ def new_id(now: datetime) -> str:
     return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
+def storable(text: str) -> str:
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 class Store:
     def __init__(self, url: str) -> None:
         self.engine = open_database(url)
@@ -81,8 +85,9 @@ class Store:
         self._update_unless_done(run_id, status="running", error=None, finished_at=None)
 
     def mark_failed(self, run_id: str, error: str) -> None:
-        storable = error.replace("\0", "").encode(errors="replace").decode()
-        self._update_unless_done(run_id, status="failed", error=storable, finished_at=datetime.now(UTC))
+        self._update_unless_done(
+            run_id, status="failed", error=storable(error), finished_at=datetime.now(UTC)
+        )
 
     def _update_unless_done(self, run_id: str, **values: object) -> None:
         with transaction(self.engine, writes=True) as connection:

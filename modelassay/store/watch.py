@@ -1,10 +1,20 @@
 """Series, their checks and their regressions."""
 
-from sqlalchemy import select
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
 
+from sqlalchemy import ColumnElement, Connection, func, insert, select, true, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from modelassay.errors import InputError
+from modelassay.spec.sweep import Cell
 from modelassay.store.database import transaction
-from modelassay.store.schema import series
-from modelassay.store.store import Store
+from modelassay.store.schema import checks, regressions, series
+from modelassay.store.store import Store, in_utc, storable
+from modelassay.store.sweep_records import Check, Finding, Kind, Regression, Series
+
+_IS_OPEN = regressions.c.state == "open"
 
 
 class Watch:
@@ -12,6 +22,135 @@ class Watch:
         self._engine = store.engine
 
     def needed_runs(self) -> set[str]:
-        """The baselines, which checks time and trace again."""
+        """The baselines, which checks time and trace again, and the runs that may be accepted as one."""
         with transaction(self._engine) as connection:
-            return set(connection.scalars(select(series.c.baseline_id)))
+            baselines = set(connection.scalars(select(series.c.baseline_id)))
+        candidates: list[Regression | Check] = [
+            *self.regressions(),
+            *(check for _, check in self.latest_checks()),
+        ]
+        return baselines | {each.run_id for each in candidates if each.run_id}
+
+    def series_of(self, cell: Cell, first_run_id: str) -> Series:
+        """A new one has this run as its baseline."""
+        dialect = postgresql if self._engine.name == "postgresql" else sqlite
+        values = {"id": cell.key, "cell": cell.model_dump(exclude_defaults=True), "baseline_id": first_run_id}
+        with transaction(self._engine, writes=True) as connection:
+            connection.execute(dialect.insert(series).values(values).on_conflict_do_nothing())
+            return _series(connection, series.c.id == cell.key)[cell.key]
+
+    def history(self, of: Series) -> list[Check]:
+        """The checks of its runs from the baseline's onward, oldest first."""
+        found = self._checks((checks.c.series_id == of.id) & (checks.c.verdict != "failed"))
+        return found[next((at for at, each in enumerate(found) if each.id == of.baseline_id), len(found)) :]
+
+    def checks_of(self, run_ids: Collection[str]) -> dict[str, Check]:
+        return {each.id: each for each in self._checks(checks.c.id.in_(run_ids))}
+
+    def last_check(self, cell: Cell, *, failed: bool = True) -> Check | None:
+        condition = (checks.c.cell_key == cell.key) & (true() if failed else checks.c.verdict != "failed")
+        newest = select(checks.c.id).where(condition).order_by(checks.c.created_at.desc()).limit(1)
+        return next(iter(self._checks(checks.c.id == newest.correlate(None).scalar_subquery())), None)
+
+    def latest_checks(self, sweep: str | None = None) -> list[tuple[Series, Check]]:
+        age = func.row_number().over(partition_by=checks.c.series_id, order_by=checks.c.created_at.desc())
+        ranked = select(checks.c.id, age.label("age")).where(checks.c.sweep == sweep if sweep else true())
+        newest = ranked.subquery()
+        found = self._checks(checks.c.id.in_(select(newest.c.id).where(newest.c.age == 1)))
+        with transaction(self._engine) as connection:
+            by_id = _series(connection, true())
+        return sorted(((by_id[each.series_id], each) for each in found), key=lambda pair: pair[0].cell.label)
+
+    def _checks(self, condition: ColumnElement[bool]) -> list[Check]:
+        with transaction(self._engine) as connection:
+            rows = connection.execute(select(checks).where(condition).order_by(checks.c.created_at)).all()
+        return [Check(**{name: in_utc(value) for name, value in row._asdict().items()}) for row in rows]
+
+    def record(self, check: Check, findings: Sequence[Finding], sound: Collection[Kind]) -> None:
+        """Open or refresh the findings' regressions, and close those of the kinds that are sound. Once."""
+        of_series = regressions.c.series_id == check.series_id
+        with transaction(self._engine, writes=True) as connection:
+            connection.execute(select(series.c.id).filter_by(id=check.series_id).with_for_update())
+            if connection.scalar(select(checks.c.id).filter_by(id=check.id)):
+                return
+            connection.execute(
+                insert(checks).values(asdict(check) | {"notes": list(map(storable, check.notes))})
+            )
+            fixed = update(regressions).values(state="fixed", closed_at=check.created_at)
+            connection.execute(fixed.where(of_series, _IS_OPEN, regressions.c.kind.in_(sound)))
+            if "failure" in sound:
+                # The cell may have come back in another series, with another default stack or dataset.
+                of_cell = select(checks.c.series_id).filter_by(cell_key=check.cell_key)
+                connection.execute(
+                    fixed.where(
+                        _IS_OPEN, regressions.c.kind == "failure", regressions.c.series_id.in_(of_cell)
+                    )
+                )
+            for each in findings:
+                values = {"summary": storable(each.summary), "causes": each.causes, "run_id": check.run_id}
+                same = update(regressions).where(of_series, _IS_OPEN, regressions.c.kind == each.kind)
+                if not connection.execute(same.values(values)).rowcount:
+                    names = {
+                        "series_id": check.series_id,
+                        "sweep": check.sweep,
+                        "baseline_id": check.baseline_id,
+                    }
+                    connection.execute(
+                        insert(regressions).values(
+                            **values, **names, kind=each.kind, state="open", opened_at=check.created_at
+                        )
+                    )
+
+    def regressions(
+        self, series_ids: Collection[str] | None = None, *, closed: bool = False
+    ) -> list[Regression]:
+        """The oldest first."""
+        condition = (true() if closed else _IS_OPEN) & (
+            true() if series_ids is None else regressions.c.series_id.in_(series_ids)
+        )
+        with transaction(self._engine) as connection:
+            rows = connection.execute(
+                select(regressions).where(condition).order_by(regressions.c.number)
+            ).all()
+            by_id = _series(connection, series.c.id.in_({row.series_id for row in rows}))
+        return [
+            Regression(
+                **{name: in_utc(value) for name, value in row._asdict().items()},
+                label=by_id[row.series_id].cell.label,
+            )
+            for row in rows
+        ]
+
+    def mark_alerted(self, alerted: Sequence[Regression]) -> None:
+        chosen = regressions.c.number.in_([each.number for each in alerted])
+        with transaction(self._engine, writes=True) as connection:
+            connection.execute(update(regressions).where(chosen).values(alerted_at=datetime.now(UTC)))
+
+    def accept_failure(self, failure: Regression) -> None:
+        with transaction(self._engine, writes=True) as connection:
+            _accept(connection, regressions.c.number == failure.number)
+
+    def accept_run(self, run_id: str) -> tuple[Series, list[int]]:
+        """Make it the baseline. That accepts all regressions of its series' figures: these numbers."""
+        if not (check := self.checks_of([run_id]).get(run_id)):
+            raise InputError(
+                f"the run {run_id} belongs to no watched series; name a finished run of a nightly sweep"
+            )
+        with transaction(self._engine, writes=True) as connection:
+            connection.execute(update(series).filter_by(id=check.series_id).values(baseline_id=run_id))
+            accepted = _accept(
+                connection, (regressions.c.series_id == check.series_id) & (regressions.c.kind != "failure")
+            )
+            return _series(connection, series.c.id == check.series_id)[check.series_id], accepted
+
+
+def _accept(connection: Connection, condition: ColumnElement[bool]) -> list[int]:
+    change = (
+        update(regressions).where(condition, _IS_OPEN).values(state="accepted", closed_at=datetime.now(UTC))
+    )
+    return sorted(connection.scalars(change.returning(regressions.c.number)))
+
+
+def _series(connection: Connection, condition: ColumnElement[bool]) -> dict[str, Series]:
+    rows = connection.execute(select(series).where(condition))
+    return {row.id: Series(row.id, Cell.model_validate(row.cell), row.baseline_id) for row in rows}

@@ -1,0 +1,164 @@
+"""Latency and throughput. History and the receipt raise a suspicion; only taking turns raises an alarm."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import median
+
+from modelassay.analysis.change_points import LEAST_HISTORY, Shift
+from modelassay.analysis.rules.figures import Figure, nights_with, rise
+from modelassay.analysis.rules.judgement import Conclusion, Judgement
+from modelassay.analysis.statistics import geometric_interval
+from modelassay.analysis.tables import milliseconds
+from modelassay.errors import ModelassayError
+from modelassay.protocols import Estimate
+from modelassay.store.sweep_records import Check
+
+CONFIDENCE = 0.99
+LEAST_ROUNDS, MOST_ROUNDS = 4, 24
+_MACHINE_ROUNDS = 2
+# Where the baseline can't be timed again, a new level must last this long.
+_LASTING_NIGHTS = 3
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One figure in one round: the baseline's milliseconds a sample, and the run's over those."""
+
+    baseline_ms: float
+    ratio: float
+
+
+# By the figure's name. Asking for a round raises ModelassayError where the baseline can't be timed again.
+Rounds = Iterator[Mapping[str, Turn]]
+
+
+@dataclass(frozen=True)
+class SpeedJudgement(Judgement):
+    # Whether this configuration need not be timed against the baseline again.
+    settled: bool = True
+    # Where the model itself is confirmed to be slower: the figure that shows it most, and the ratio.
+    model_slowdown: tuple[Figure, float] | None = None
+
+
+def judge_speed(
+    figures: Sequence[Figure],
+    configuration: str,
+    history: Sequence[Check],
+    size: float,
+    *,
+    is_open: bool,
+    retime: Callable[[], Rounds],
+) -> SpeedJudgement:
+    """`history` begins with the baseline."""
+    if not (figures := [each for each in figures if each.name in history[0].figures]):
+        return SpeedJudgement("unchanged")
+    is_baseline = configuration == history[0].configuration
+    last = history[-1]
+    is_known = is_baseline or (
+        configuration == last.configuration and last.speed_settled and last.baseline_id == history[0].id
+    )
+    if is_known and is_open and not is_baseline:
+        return SpeedJudgement("unchanged")
+    suspects = {each.name: shift for each in figures if (shift := rise(history, each, size))}
+    notes = [f"Too little history to find change points: {len(history) + 1} of {LEAST_HISTORY} runs."] * (
+        len(history) + 1 < LEAST_HISTORY
+    )
+    if is_known and not suspects:
+        return SpeedJudgement("sound", notes)
+    try:
+        if is_known:
+            # The same software can't be slower than itself, so only the machine is in question.
+            return _of_the_machine(list(islice(retime(), _MACHINE_ROUNDS)), suspects, size, notes)
+        return _confirm(figures, retime(), suspects, size, notes)
+    except ModelassayError as error:
+        cause = f"The baseline can't be timed again: {str(error).splitlines()[0]}"
+        if is_known:
+            return SpeedJudgement(
+                "sound", ["It is slower than before, and nothing that ran has changed.", cause]
+            )
+        return _by_history(figures, configuration, history, suspects, [cause, *notes])
+
+
+def _confirm(
+    figures: Sequence[Figure], endless: Rounds, suspects: Mapping[str, Shift], size: float, notes: list[str]
+) -> SpeedJudgement:
+    rounds = list(islice(endless, LEAST_ROUNDS - 1))
+    while True:
+        rounds.append(next(endless))
+        ratios = {each.name: _interval([turns[each.name].ratio for turns in rounds]) for each in figures}
+        is_last = len(rounds) == MOST_ROUNDS
+        # Every look is a chance of a false alarm, so stopping early takes more.
+        least = 1 if is_last else 1 + size / 2
+        if slower := [
+            (each, ratio)
+            for each in figures
+            if (ratio := ratios[each.name]).value >= 1 + size and ratio.low > least
+        ]:
+            slower.sort(key=lambda pair: -pair[1].value)
+            sentences = [
+                f"{each.name}: {ratio.value - 1:.0%} more time a sample than the baseline ({_shown(ratio)})."
+                for each, ratio in slower
+            ]
+            method = f"Confirmed in {len(rounds)} rounds of turns."
+            of_model = [each for each in figures if each.timing.scope == "model"]
+            worst = max(((each, ratios[each.name].value) for each in of_model), key=lambda pair: pair[1])
+            if ratios[worst[0].name].high < 1 + size:
+                method += " The model alone is as fast as it was, so look at the steps around it."
+            in_model = worst if worst[1] >= 1 + size / 2 else None
+            return SpeedJudgement("worse", [*sentences, method], model_slowdown=in_model)
+        highest = max(ratios.values(), key=lambda ratio: ratio.high)
+        is_small = all(each.value < 1 + size for each in ratios.values()) and highest.high < 1 + 2 * size
+        if highest.high < 1 + size or (is_last and is_small):
+            timed = f"Its receipt has changed. In turns it takes {highest.value:.2f} × the baseline's time."
+            return _of_the_machine(rounds, suspects, size, [timed, *notes])
+        if is_last:
+            sentence = f"Turns with the baseline settled nothing ({_shown(highest)}); the next run tries too."
+            return SpeedJudgement("inconclusive", [sentence, *notes], settled=False)
+
+
+def _interval(ratios: Sequence[float]) -> Estimate:
+    found = geometric_interval(ratios, CONFIDENCE)
+    assert found
+    return found
+
+
+def _shown(ratio: Estimate) -> str:
+    return f"{CONFIDENCE:.0%} interval {ratio.low - 1:+.0%} to {ratio.high - 1:+.0%}"
+
+
+def _of_the_machine(
+    rounds: Sequence[Mapping[str, Turn]], suspects: Mapping[str, Shift], size: float, notes: list[str]
+) -> SpeedJudgement:
+    for name, shift in suspects.items():
+        if (now := median(turns[name].baseline_ms for turns in rounds)) >= shift.before * (1 + size):
+            sentence = (
+                f"The machine has changed: timed again, the baseline is slow too ({name}: "
+                f"{milliseconds(now)} ms a sample, and it was {milliseconds(shift.before)})."
+            )
+            return SpeedJudgement("machine", [sentence, *notes])
+    passing = ["It looked slower, and was not when it was timed again."] * bool(suspects)
+    return SpeedJudgement("sound", [*passing, *notes])
+
+
+def _by_history(
+    figures: Sequence[Figure],
+    configuration: str,
+    history: Sequence[Check],
+    suspects: Mapping[str, Shift],
+    notes: list[str],
+) -> SpeedJudgement:
+    """A lasting step that came on the night of a change."""
+    lasting = []
+    for figure in figures:
+        ran = [*(each.configuration for each in nights_with(history, figure)), configuration]
+        if (shift := suspects.get(figure.name)) and len(ran) >= LEAST_HISTORY:
+            came_with_change = ran[shift.position] != ran[shift.position - 1]
+            if came_with_change and len(ran) - shift.position >= _LASTING_NIGHTS:
+                lasting.append(
+                    f"{figure.name}: {shift.after / shift.before - 1:.0%} more time a sample "
+                    f"for the last {len(ran) - shift.position} runs, by history alone."
+                )
+    is_judged = len(history) + 1 >= LEAST_HISTORY and not suspects
+    conclusion: Conclusion = "worse" if lasting else "sound" if is_judged else "inconclusive"
+    return SpeedJudgement(conclusion, [*lasting, *notes], settled=False)

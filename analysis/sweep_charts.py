@@ -1,0 +1,42 @@
+"""The chart of a sweep's report."""
+
+from collections.abc import Sequence
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from modelassay.analysis.charts import BLUE, ORANGE, STYLE, svg
+from modelassay.analysis.sweep_tables import Result, short_label
+from modelassay.analysis.timing_tables import shown_rate
+
+_MOST_ROWS = 64
+
+
+def cells_chart(results: Sequence[Result]) -> bytes | None:
+    """Each cell's first metric beside its throughput, in the order of the table."""
+    if not 1 < len(results) <= _MOST_ROWS:
+        return None
+    metric = next(iter(results[0].run.metrics))
+    timings = [
+        next((timing for timing, _ in each.timings if timing and not timing.emulated), None)
+        for each in results
+    ]
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(9, 1 + 0.24 * len(results)), layout="constrained")
+        accuracy, *speeds = figure.subplots(1, 1 + any(timings), sharey=True, squeeze=False)[0]
+        accuracy.set_yticks(range(len(results)), [short_label(each, results) for each in results])
+        accuracy.set_ylim(len(results) - 0.5, -0.5)
+        accuracy.set_xlabel(f"{metric}, %, with its 95% interval")
+        accuracy.grid(axis="x", color="#e4e4e4")
+        for row, each in enumerate(results):
+            if found := each.run.metrics.get(metric):
+                arms = [[100 * (found.value - found.low)], [100 * (found.high - found.value)]]
+                accuracy.errorbar(100 * found.value, row, xerr=arms, fmt="o", color=BLUE, capsize=2, ms=4)
+        for speed in speeds:
+            rates = {row: timing.samples_per_s for row, timing in enumerate(timings) if timing}
+            bars = speed.barh(list(rates), list(rates.values()), height=0.7, color=ORANGE)
+            speed.bar_label(bars, [shown_rate(rate) for rate in rates.values()], padding=3)
+            speed.set_xlabel("the model's samples/s")
+            speed.margins(x=0.15)
+            speed.grid(axis="x", color="#e4e4e4")
+        return svg(figure)

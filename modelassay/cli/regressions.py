@@ -1,0 +1,78 @@
+"""`regressions`."""
+
+import logging
+import re
+from argparse import Namespace
+
+from modelassay.analysis import regression_tables as wording
+from modelassay.cli.main import REFUTED
+from modelassay.cli.output import print_blocks, print_json
+from modelassay.errors import InputError, unknown
+from modelassay.files import write_atomically
+from modelassay.store.store import Store
+from modelassay.store.watch import Watch
+from modelassay.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_NOTHING_WATCHED = (
+    "No series is watched in this database. `modelassay sweep nightly` makes the first baselines."
+)
+
+
+def regressions(arguments: Namespace) -> int:
+    for file in filter(None, (arguments.markdown, arguments.junit)):
+        if file.is_dir():
+            raise InputError(f"{file} is a folder; give the name of a file")
+    store = Store(Workspace.from_environment().database_url())
+    watch = Watch(store)
+    for reference in arguments.accept:
+        _accept(store, reference)
+    latest = watch.latest_checks(arguments.sweep)
+    if arguments.sweep and not latest:
+        raise InputError(
+            unknown("watched sweep", arguments.sweep, (each.sweep for _, each in watch.latest_checks()))
+        )
+    chosen = watch.regressions({series.id for series, _ in latest}, closed=arguments.all)
+    found = [wording.regression_json(each) for each in chosen]
+    if arguments.markdown:
+        write_atomically(arguments.markdown.absolute(), wording.as_markdown(found, latest))
+    if arguments.junit:
+        write_atomically(arguments.junit.absolute(), wording.as_junit(chosen, latest))
+    is_open = any(each.state == "open" for each in chosen)
+    if not latest:
+        log.warning(_NOTHING_WATCHED)
+    if arguments.json:
+        series = [
+            {"series": each.cell.label, **each.cell.axes, "baseline": each.baseline_id, "sweep": check.sweep}
+            | {"run": check.run_id, "checked_at": check.created_at.isoformat()}
+            | {"verdict": check.verdict, "notes": check.notes}
+            for each, check in latest
+        ]
+        print_json({"regressions": found, "series": series})
+    elif latest:
+        print_blocks(
+            wording.series_table(latest),
+            "\n".join(wording.grouped_notes((each.cell.label, check.notes) for each, check in latest)),
+            *map(wording.regression_text, found),
+            wording.headline(found, len(latest)) + f" {wording.ACCEPTING}" * is_open,
+        )
+    return REFUTED if arguments.strict and is_open else 0
+
+
+def _accept(store: Store, reference: str) -> None:
+    watch = Watch(store)
+    if not re.fullmatch(r"[Rr]?\d{1,5}", reference):
+        run_id = store.find(reference).id
+    else:
+        by_id = {each.id: each for each in watch.regressions()}
+        if not (regression := by_id.get(f"R{int(reference.lstrip('Rr'))}")):
+            raise InputError(f"{reference} is no open regression; `modelassay regressions --all` lists them")
+        if regression.kind == "failure":
+            watch.accept_failure(regression)
+            log.info("Accepted that %s fails.", regression.label)
+            return
+        run_id = str(regression.run_id)
+    series, accepted = watch.accept_run(run_id)
+    answered = f", which accepts {', '.join(f'R{number}' for number in accepted)}" if accepted else ""
+    log.info("The baseline of %s is now %s%s.", series.cell.label, run_id, answered)

@@ -1,0 +1,92 @@
+"""Sweeps, checks and regressions as values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from modelassay.protocols import Json
+from modelassay.spec.sweep import Cell, Rules
+from modelassay.store.records import Run, Status
+
+Kind = Literal["accuracy", "speed", "memory", "failure"]
+State = Literal["open", "accepted", "fixed"]
+CheckVerdict = Literal["baseline", "ok", "machine", "inconclusive", "regression", "failed"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """What the rules made of one run of a series, or of one failure of its cell."""
+
+    id: str
+    series_id: str
+    run_id: str | None
+    baseline_id: str
+    sweep: str
+    cell_key: str
+    verdict: CheckVerdict
+    created_at: datetime
+    notes: Sequence[str]
+    figures: Mapping[str, float]
+    configuration: str | None
+    speed_settled: bool
+
+
+@dataclass(frozen=True)
+class Series:
+    id: str
+    cell: Cell
+    baseline_id: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    summary: str
+    causes: Json
+
+
+@dataclass(frozen=True)
+class Regression:
+    number: int
+    series_id: str
+    label: str
+    sweep: str
+    kind: Kind
+    state: State
+    summary: str
+    causes: Json
+    baseline_id: str
+    run_id: str | None
+    opened_at: datetime
+    closed_at: datetime | None
+    alerted_at: datetime | None
+
+    @property
+    def id(self) -> str:
+        return f"R{self.number}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What has become of a cell."""
+
+    cell: Cell
+    run: Run | None
+    error: str | None
+    check: Check | None = None
+
+
+@dataclass(frozen=True)
+class SweepRun:
+    id: str
+    sweep: str
+    status: Status
+    created_at: datetime
+    rules: Rules | None
+    left_out: Mapping[str, Sequence[str]]
+    outcomes: Sequence[Outcome]
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return [each for each in self.outcomes if each.error]

@@ -1,0 +1,152 @@
+"""The tasks of a sweep's DAG."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowFailException, AirflowRuntimeError
+
+from modelassay.operators.base import WorkOperator
+from modelassay.operators.dag_ids import ERROR_XCOM, SUMMARY_XCOM, evaluation_dag_id
+from modelassay.operators.links import ReportLink
+from modelassay.pipeline.machine import Patience
+from modelassay.spec.catalog import Catalog, user_folders
+from modelassay.workspace import Workspace
+
+if TYPE_CHECKING:
+    from modelassay.store.sweeps import Sweeps
+
+_SWEEP_XCOM = "sweep_run"
+_POLL_S = 3
+
+
+def _sweep_id(context: Context) -> str:
+    if not (sweep_id := context["ti"].xcom_pull(task_ids="expand", key=_SWEEP_XCOM)):
+        raise AirflowFailException("the sweep has no cells; see the log of `expand`")
+    return str(sweep_id)
+
+
+class ExpandOperator(WorkOperator):
+    """Store the cells of a sweep, or of the trigger form. Returns the positions of those to evaluate."""
+
+    def __init__(self, *, sweep: str | None, manifests: Sequence[str], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sweep = sweep
+        self.manifests = list(manifests)
+
+    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> list[int]:
+        from modelassay.operators.sweep_form import read_form
+        from modelassay.pipeline import sweeping
+        from modelassay.store.store import Store
+
+        catalog = Catalog(user_folders(self.manifests))
+        sweep, only_failed = read_form(
+            catalog, self.sweep, {**context["params"], **(context["dag_run"].conf or {})}
+        )
+        store, origin = Store(workspace.database_url()), f"{self.dag_id}/{context['run_id']}"
+        sweep_id, waiting = sweeping.begin(store, catalog, sweep, only_failed=only_failed, origin=origin)
+        context["ti"].xcom_push(_SWEEP_XCOM, sweep_id)
+        return waiting
+
+
+class CellOperator(TriggerDagRunOperator):
+    """Trigger one cell's evaluation DAG, and wait for it without holding a worker."""
+
+    # Every value is set here from the stored cell, and none is a template.
+    template_fields: Sequence[str] = ()
+
+    def __init__(self, *, position: int, manifests: Sequence[str], **kwargs: Any) -> None:
+        waiting: dict[str, Any] = {"wait_for_completion": True, "deferrable": True, "poke_interval": _POLL_S}
+        # OpenLineage would add a parameter, which `provision` refuses.
+        own: dict[str, Any] = {
+            "trigger_dag_id": "",
+            "logical_date": None,
+            "openlineage_inject_parent_info": False,
+        }
+        super().__init__(**kwargs | waiting | own)
+        self.position = position
+        self.manifests = list(manifests)
+
+    def execute(self, context: Context) -> None:
+        from modelassay.spec.cells import problem_of
+
+        sweeps, sweep_id, ti = _sweeps(), _sweep_id(context), context["ti"]
+        cell = sweeps.cell(sweep_id, self.position)
+        context["cell"] = cell.label  # type: ignore[typeddict-unknown-key]
+        model, _, version = cell.model.partition("@")
+        self.trigger_dag_id = evaluation_dag_id(model, cell.target)
+        self.trigger_run_id = f"sweep__{sweep_id}__{self.position}.{ti.try_number}"
+        chosen = {"version": version, "dataset": cell.dataset, "stack": cell.stack}
+        self.conf = {name: each for name, each in chosen.items() if each} | cell.settings.as_parameters()
+        sweeps.start_cell(sweep_id, self.position, f"{self.trigger_dag_id}/{self.trigger_run_id}")
+        if problem := problem_of(Catalog(user_folders(self.manifests)), cell) or self._dag_problem(ti):
+            sweeps.fail_cell(sweep_id, self.position, problem)
+            raise AirflowFailException(problem)
+        super().execute(context)
+
+    def _dag_problem(self, ti: Any) -> str | None:
+        try:
+            is_paused = ti.get_dag(self.trigger_dag_id).is_paused
+        except AirflowRuntimeError:
+            return (
+                f"Airflow has no DAG {self.trigger_dag_id}; wait until it has read a new manifest, "
+                "or name a shipped model in a sweep manifest"
+            )
+        return f"{self.trigger_dag_id} is paused; unpause it" if is_paused else None
+
+    def execute_complete(self, context: Context, event: tuple[str, dict[str, Any]]) -> None:
+        sweeps, sweep_id, ended = _sweeps(), _sweep_id(context), event[1]
+        context["cell"] = sweeps.cell(sweep_id, self.position).label  # type: ignore[typeddict-unknown-key]
+        [run_id] = ended["run_ids"]
+        if ended.get(run_id) == "success":
+            return
+        # A run keeps the error of any other stage itself.
+        pulled = (
+            context["ti"].xcom_pull(task, ended["dag_id"], ERROR_XCOM, run_id=run_id, map_indexes=-1)
+            for task in ("provision", "analyze")
+        )
+        message = next((each["message"] for each in pulled if each), f"the DAG run {run_id} failed")
+        sweeps.fail_cell(sweep_id, self.position, message)
+        raise AirflowFailException(sweeps.read(sweep_id).outcomes[self.position].error or message)
+
+
+class ReportOperator(WorkOperator):
+    """Store the sweep's report, and then fail if any cell did."""
+
+    operator_extra_links = (ReportLink(),)
+
+    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> None:
+        from modelassay.analysis.sweep_tables import headline
+        from modelassay.pipeline import sweeping
+        from modelassay.store.store import Store
+
+        summary = sweeping.report(workspace, Store(workspace.database_url()), _sweep_id(context), patience)
+        context["ti"].xcom_push(SUMMARY_XCOM, summary)
+        if failures := [f"{each['label']}: {each['error']}" for each in summary["cells"] if each["error"]]:
+            again = "Clear the failed tasks, or trigger the sweep with only_failed, to run just those."
+            raise AirflowFailException(
+                "\n".join(
+                    [headline(summary["sweep"], len(summary["cells"]), len(failures)), *failures, again]
+                )
+            )
+
+
+class AlertOperator(WorkOperator):
+    """Fail if there is a regression that no alert has told of, and post it to the webhook."""
+
+    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> None:
+        from modelassay.pipeline.alerts import alert
+        from modelassay.store.store import Store
+
+        if news := alert(Store(workspace.database_url()), _sweep_id(context)):
+            raise AirflowFailException(news)
+
+
+def _sweeps() -> Sweeps:
+    from modelassay.store.store import Store
+    from modelassay.store.sweeps import Sweeps
+
+    return Sweeps(Store(Workspace.from_environment().database_url()))

@@ -1,0 +1,148 @@
+import math
+import random
+from itertools import repeat
+from types import SimpleNamespace as Bag
+
+import pytest
+
+from modelassay.analysis.comparison import Pairing
+from modelassay.analysis.layer_comparison import TypeDifference
+from modelassay.analysis.rules.accuracy import judge_accuracy
+from modelassay.analysis.rules.causes import slowed_types
+from modelassay.analysis.rules.figures import Figure
+from modelassay.analysis.rules.memory import judge_memory
+from modelassay.analysis.rules.speed import Turn, judge_speed
+from modelassay.analysis.statistics import mcnemar, wilson
+from modelassay.errors import RunError
+from modelassay.store.records import MetricResult
+
+MIB = 2**20
+
+
+def nights(values, configurations=None):
+    return [
+        Bag(
+            id="b", baseline_id="b", verdict="ok", figures={"x": value}, configuration=ran, speed_settled=True
+        )
+        for value, ran in zip(values, configurations or repeat("old"), strict=False)
+    ]
+
+
+def accuracy(history, lost, gained, *, paired=True):
+    def run(value):
+        return Bag(metrics={"x": MetricResult("x", 1, **vars(wilson(value, 500, 0.95)))})
+
+    pairing = Pairing(None, None, 500, 0, ["g"] * gained, ["l"] * lost, mcnemar(gained, lost), False)
+    tonight = run(history[0] + (gained - lost) / 500)
+    return judge_accuracy(run(history[0]), tonight, pairing if paired else None, nights(history), 0.005)
+
+
+@pytest.mark.parametrize(
+    ("history", "lost", "gained", "conclusion"),
+    [
+        # A point after 30 identical nights, where p is 0.06.
+        ([0.8] * 30, 5, 0, "worse"),
+        ([0.8] * 30, 2, 0, "sound"),
+        ([0.8], 0, 40, "sound"),
+        # Each night lost less than the tolerance.
+        ([0.8, 0.798, 0.796], 3, 0, "worse"),
+        # Weights that are trained again each night.
+        ([0.8, 0.79, 0.81], 25, 20, "inconclusive"),
+        ([0.8, 0.79, 0.81], 40, 20, "worse"),
+    ],
+)
+def test_accuracy(history, lost, gained, conclusion):
+    assert accuracy(history, lost, gained).conclusion == conclusion
+
+
+def test_other_samples_hide_no_collapse_and_raise_no_alarm_by_chance():
+    assert accuracy([0.8], 300, 0, paired=False).conclusion == "worse"
+    assert accuracy([0.8], 10, 0, paired=False).conclusion == "inconclusive"
+
+
+def turns(ratio, baseline_ms=10, noise=0.01, seed=0):
+    draw = random.Random(seed)
+    return lambda: iter(lambda: {"x": Turn(baseline_ms, ratio * math.exp(draw.gauss(0, noise)))}, None)
+
+
+def gone():
+    raise RunError("its weights are gone")
+
+
+def speed(history, tonight, configuration, retime, is_open=False):
+    figures = [Figure("x", tonight, Bag(scope="model"))]
+    return judge_speed(figures, configuration, history, 0.05, is_open=is_open, retime=retime)
+
+
+@pytest.mark.parametrize(
+    ("tonight", "configuration", "retime", "conclusion", "words"),
+    [
+        (10, "old", None, "sound", ""),
+        (13, "old", turns(1, baseline_ms=13), "machine", "the baseline is slow too"),
+        (13, "old", turns(1.3), "sound", "was not when it was timed again"),
+        (13, "new", turns(1, baseline_ms=13), "machine", "the baseline is slow too"),
+        # A fast night hides the slowdown from the history.
+        (10, "new", turns(1.1), "worse", "10% more time"),
+        (10.3, "new", turns(1.03), "sound", "1.03 ×"),
+        (10, "new", turns(1, noise=0.4, seed=1), "inconclusive", "settled nothing"),
+        (13, "new", gone, "inconclusive", "its weights are gone"),
+    ],
+)
+def test_speed(tonight, configuration, retime, conclusion, words):
+    judged = speed(nights([10] * 8), tonight, configuration, retime)
+    assert (judged.conclusion, words in " ".join(judged.sentences)) == (conclusion, True), judged
+
+
+def test_a_short_history_is_said_to_be_that():
+    assert speed(nights([10] * 2), 10, "old", None).sentences == [
+        "Too little history to find change points: 3 of 6 runs."
+    ]
+
+
+def test_an_open_slowdown_is_not_timed_again_until_something_changes():
+    history = nights([10, 12], ["old", "new"])
+    assert speed(history, 12, "new", None, is_open=True).conclusion == "unchanged"
+    assert speed(history, 10, "old", None, is_open=True).conclusion == "sound"
+    assert speed(history, 10, "newer", turns(1), is_open=True).conclusion == "sound"
+
+
+@pytest.mark.parametrize(("changed_at", "conclusion"), [(8, "worse"), (4, "inconclusive")])
+def test_with_no_baseline_to_run_a_step_must_last_and_come_with_a_change(changed_at, conclusion):
+    history = nights([10] * 8 + [12] * 2, ["old"] * changed_at + ["new"] * 6)
+    history[-1].speed_settled = False
+    assert speed(history, 12, "new", gone).conclusion == conclusion
+
+
+@pytest.mark.parametrize(("ratio", "least", "most"), [(1, 0, 0), (1.1, 196, 200)])
+def test_confirmation_under_rounds_that_vary_by_4_percent(ratio, least, most):
+    found = [speed(nights([10]), 10, "new", turns(ratio, noise=0.04, seed=seed)) for seed in range(200)]
+    assert least <= sum(each.conclusion == "worse" for each in found) <= most
+
+
+@pytest.mark.parametrize(
+    ("tonight", "configuration", "again", "conclusion"),
+    [
+        (105, "new", None, "sound"),
+        (130, "new", (100, 130), "worse"),
+        (130, "new", (130, 130), "machine"),
+        (130, "new", (100, 100), "sound"),
+        (130, "old", None, "machine"),
+    ],
+)
+def test_memory(tonight, configuration, again, conclusion):
+    judged = judge_memory(
+        [Figure("x", tonight * MIB, None)],
+        configuration,
+        nights([100 * MIB] * 8),
+        0.1,
+        is_open=False,
+        remeasure=lambda _: [each * MIB for each in again],
+    )
+    assert judged.conclusion == conclusion
+
+
+def test_a_busy_moment_while_tracing_blames_no_layer():
+    types = [TypeDifference("convolution", 8, 16), TypeDifference("matmul", 2, 8)]
+    assert slowed_types(types, 1.2) == {
+        "layer_types": [{"type": "matmul", "baseline_ms": 2, "ms": 4}]
+    }
