@@ -20,6 +20,7 @@ x-airflow: &airflow
     PGPASSFILE: /secrets/pgpass
     MODELASSAY_DB: postgresql://modelassay@postgres/modelassay
     MODELASSAY_MANIFESTS: /manifests
+    MODELASSAY_WEBHOOK_URL: ${MODELASSAY_WEBHOOK_URL:-}
     AIRFLOW__API__BASE_URL: http://127.0.0.1:${MODELASSAY_PORT:-8080}
     AIRFLOW__API__SECRET_KEY_CMD: cat /secrets/api-secret
     AIRFLOW__API_AUTH__JWT_SECRET_CMD: cat /secrets/jwt-secret

@@ -1,9 +1,10 @@
 """A sweep's cells as tables of text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from modelassay.analysis import tables
+from modelassay.analysis.comparison import compare
 from modelassay.analysis.regression_tables import grouped_notes
 from modelassay.analysis.tables import ABSENT, Table, marked, milliseconds
 from modelassay.analysis.timing_tables import mebibytes, shown_rate
@@ -11,7 +12,7 @@ from modelassay.analysis.timings import DISTURBED_NOTE, is_disturbed
 from modelassay.errors import listing
 from modelassay.protocols import Json
 from modelassay.spec.sweep import Cell
-from modelassay.store.records import Run, Timing
+from modelassay.store.records import Prediction, Run, Timing
 
 _HEADERS = {"batch_size": "batch"}
 
@@ -97,6 +98,18 @@ def _figures(timing: Timing | None, whole: Timing | None) -> dict[str, str]:
     }
 
 
+def pairings_table(results: Sequence[Result], predictions_of: Callable[[str], Sequence[Prediction]]) -> Table:
+    """Each cell against the first. Those that differ from it alike share a row."""
+    [group, *_] = compare([each.run for each in results], predictions_of)
+    labels = {each.run.id: short_label(each, results) for each in results}
+    paired = tables.pairings_table(group)
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for pairing, (_, *figures) in zip(group.pairings, paired.rows, strict=True):
+        alike.setdefault(tuple(figures), []).append(labels[pairing.run.id])
+    rows = [["\n".join(names), *figures] for figures, names in alike.items()]
+    return Table([f"against {labels[group.runs[0].id]}", *paired.headers[1:]], rows, paired.figures)
+
+
 def heading(results: Sequence[Result]) -> str:
     first = results[0]
     shared = [first.axes[name] for name in ("target", "stack", "precision") if name not in varying(results)]
@@ -106,6 +119,9 @@ def heading(results: Sequence[Result]) -> str:
 def footnote(results: Sequence[Result]) -> str:
     timings = [timing for each in results for timing in each.run.timings]
     lines = ["A latency is that of a whole batch."] * any(each.batch_size > 1 for each in timings)
+    lines += ["Each cell was timed at its own time, so a small difference may be the machine's."] * (
+        len(results) > 1 and bool(timings)
+    )
     lines += [tables.DISTURBED] * any(map(is_disturbed, timings))
     return " ".join(lines)
 

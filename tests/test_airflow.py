@@ -10,23 +10,22 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
-from urllib.parse import quote
 
 import psutil
 import psycopg2
 import pytest
 import requests
 from conftest import isolate
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from modelassay.cli import serving
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.machine import machine
 from modelassay.store.store import Store
-from support.airflow import up_on_postgres
+from support.airflow import logged_in_page, up_on_postgres
 from support.colours import write_colours, write_laboured, write_manifest, write_troubled
 from support.command import MODELASSAY, modelassay, modelassay_json
-from support.parts import ROOT, need
+from support.parts import ROOT
 from support.targets import TARGETS, eventually
 
 pytestmark = pytest.mark.slow
@@ -51,16 +50,7 @@ def up(workspace, request):
 
 @pytest.fixture(scope="module")
 def page(up):
-    need(chromium := shutil.which("chromium"), "needs chromium on the PATH")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page(base_url=up.server.url)
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=120_000)
-        page.goto("/")
-        page.fill("input[name=username]", up.server.user)
-        page.fill("input[name=password]", up.server.password)
-        page.click("button[type=submit]")
-        page.wait_for_url("/")
+    with logged_in_page(up) as page:
         yield page
 
 
@@ -74,8 +64,7 @@ def test_a_dropped_manifest_is_triggered_in_the_browser_and_ends_in_postgres(up,
     form.get_by_role("button", name="Timing").click()
     form.get_by_role("spinbutton", name="Repeats").fill("1")
     form.get_by_role("button", name="Trigger").click()
-    runs = "/dags/modelassay.colours__local-cpu/dagRuns?state=success&state=failed"
-    [dag_run] = eventually(lambda: up.client.call("GET", runs)["dag_runs"], 180)
+    path, _ = up.ended_run("modelassay.colours__local-cpu", 180)
     page.get_by_role("link", name="Report").first.click()
     report = page.frame_locator("iframe").locator("body")
     expect(report).to_contain_text("swatches, 5 samples")
@@ -85,7 +74,6 @@ def test_a_dropped_manifest_is_triggered_in_the_browser_and_ends_in_postgres(up,
         [(top1, html)] = cursor.fetchall()
     # The first five are blue/2, blue/5, green/1, green/4 and green/7.
     assert (top1, "data:image/svg+xml" in html) == (1.0, True)
-    path = f"/dags/{dag_run['dag_id']}/dagRuns/{quote(dag_run['dag_run_id'], safe='')}"
     link = up.client.call("GET", f"{path}/taskInstances/analyze/links")["extra_links"]["Report"]
     assert page.request.get(link).text() == html
     with requests.Session() as stranger:
@@ -155,6 +143,19 @@ def test_two_dags_and_a_command_at_once_never_overlap_a_timing(up, workspace):
             if each.start < timing.start + timing.duration and timing.start < each.start + each.duration
         ]
         assert beside == [timing]
+
+
+def test_a_sweep_keeps_the_results_beside_a_broken_model_and_ends_red(up):
+    write_manifest(up.manifests, "model", "lost", extends="nothing")
+    fields = {"targets": ["local-cpu"], "matrix": {"scenario": ["none"]}, "regressions": {}}
+    write_manifest(up.manifests, "sweep", "pair", models=["colours", "lost"], **fields)
+    eventually(lambda: "modelassay.sweep.pair" in up.dag_ids())
+    sound, lost = modelassay_json("sweep", "pair", "--airflow", status=1)["cells"]
+    assert (sound["result"]["metrics"]["top1"]["value"], sound["check"]["verdict"]) == (0.8, "baseline")
+    assert 'lost.yaml:3: unknown model "nothing"' in lost["error"]
+    assert up.ended_run("modelassay.sweep.pair", 10)[1] == "failed"
+    for name in ("lost", "pair"):
+        (up.manifests / f"{name}.yaml").unlink()
 
 
 def test_a_command_with_only_the_address_drives_it(up, tmp_path):

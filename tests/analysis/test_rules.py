@@ -143,6 +143,4 @@ def test_memory(tonight, configuration, again, conclusion):
 
 def test_a_busy_moment_while_tracing_blames_no_layer():
     types = [TypeDifference("convolution", 8, 16), TypeDifference("matmul", 2, 8)]
-    assert slowed_types(types, 1.2) == {
-        "layer_types": [{"type": "matmul", "baseline_ms": 2, "ms": 4}]
-    }
+    assert slowed_types(types, 1.2) == {"layer_types": [{"type": "matmul", "baseline_ms": 2, "ms": 4}]}

@@ -29,7 +29,11 @@ def test_each_pair_that_is_enabled_and_suited_has_a_dag(folder):
     write_manifest(folder, "model", "needy", extends="colours", requires={"accelerator": "cuda"})
     dags = build_dags([folder])
     pairs = ["colours__docker-cpu", "colours__gpus", "colours__local-cpu", "needy__gpus"]
-    assert [dag.dag_id for dag in dags.values()] == list(dags) == [f"modelassay.{each}" for each in pairs]
+    assert (
+        [dag.dag_id for dag in dags.values()]
+        == list(dags)
+        == [f"modelassay.{each}" for each in [*pairs, "sweep", "sweep.nightly"]]
+    )
 
 
 def test_with_no_folder_the_shipped_models_have_dags():
@@ -96,7 +100,7 @@ def test_a_broken_manifest_hides_no_other(folder):
 def test_dags_serialise_the_same_each_time(folder):
     first, second = ([DagSerialization.to_dict(dag) for dag in build_dags([folder]).values()] for _ in "12")
     assert first == second
-    assert [sorted(DagSerialization.from_dict(each).task_ids) for each in first] == [sorted(STAGES)] * 3
+    assert [sorted(DagSerialization.from_dict(each).task_ids) for each in first[:3]] == [sorted(STAGES)] * 3
 
 
 def test_a_description_stays_text(folder):

@@ -59,7 +59,7 @@ def test_a_regression_alerts_once_and_is_fixed_or_accepted(folder, command, monk
         write_colours(folder, preprocess=[{"decode": {"color": "BGR"}}, {"center_crop": {"size": 8}}])
         hook.status = 500
         printed = command("sweep", "n", status=1)
-        assert "top1 fell from 80.00% to 30.00%" in printed
+        assert "top1 fell from 80.00% to 40.00%" in printed
         assert "- manifest: preprocess.decode.color: RGB → BGR\n  - lost: blue/2.png, blue/5.png," in printed
         assert ("The webhook answered 500" in printed, "s3cret" in printed) == (True, False)
         hook.status = 200

@@ -1,12 +1,16 @@
 """`modelassay up`, started as a user starts it."""
 
+import shutil
 import signal
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import psutil
+from playwright.sync_api import expect, sync_playwright
 
 from modelassay.cli.airflow_client import AirflowClient
 from modelassay.cli.postgres import find_binaries
@@ -30,6 +34,12 @@ class Up:
 
     def dag_ids(self):
         return {dag["dag_id"] for dag in self.client.call("GET", "/dags")["dags"]}
+
+    def ended_run(self, dag_id, seconds):
+        """Its first run's path in the API, and its state."""
+        ended = f"/dags/{dag_id}/dagRuns?state=success&state=failed"
+        [run, *_] = eventually(lambda: time.sleep(2) or self.client.call("GET", ended)["dag_runs"], seconds)
+        return f"/dags/{dag_id}/dagRuns/{quote(run['dag_run_id'], safe='')}", run["state"]
 
     def family(self):
         return [self.process, *self.process.children(recursive=True)]
@@ -56,3 +66,18 @@ def up_on_postgres(folder):
         if process.poll() is None:
             process.send_signal(signal.SIGINT)
         process.wait(60)
+
+
+@contextmanager
+def logged_in_page(up):
+    need(chromium := shutil.which("chromium"), "needs chromium on the PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        page = browser.new_page(base_url=up.server.url)
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=120_000)
+        page.goto("/")
+        page.fill("input[name=username]", up.server.user)
+        page.fill("input[name=password]", up.server.password)
+        page.click("button[type=submit]")
+        page.wait_for_url("/")
+        yield page
