@@ -47,6 +47,9 @@ def differences(old: Receipt, new: Receipt) -> list[Difference]:
         if before.get(key) != after.get(key)
     ]
     explained = {each.area for each in found if each.name not in _CATCH_ALLS}
+    # Another graph has another number of nodes.
+    if "weights" in explained:
+        found = [each for each in found if not (each.old and each.new and ".provider_nodes." in each.name)]
     return [each for each in found if each.name not in _CATCH_ALLS or each.area not in explained]
 
 

@@ -5,12 +5,31 @@ Airflow has no setting for that, so the one `sleep` of its loop is replaced.
 """
 
 import time
+from importlib import import_module
 from types import SimpleNamespace
 
 from modelassay.pipeline.machine import sleep_through_timing
+from modelassay.spec.catalog import KINDS
+from modelassay.spec.plan import Plan
+from modelassay.spec.sweep import Cell
 
 # Well inside the 30 s after which it would be taken for dead.
 _LONGEST_IDLE_S = 5
+_PRELOADED = (
+    "analysis.sweep_report",
+    "operators.builder",
+    "operators.sweep_dags",
+    "pipeline.alerts",
+    "pipeline.stages",
+)
+
+
+def _preload() -> None:
+    """Tasks are forked from this process, and each would spend longer importing these than working."""
+    for name in _PRELOADED:
+        import_module(f"modelassay.{name}")
+    for model in (*KINDS.values(), Plan, Cell):
+        model.model_rebuild()
 
 
 def main() -> None:
@@ -21,6 +40,7 @@ def main() -> None:
         sleep_through_timing(seconds, _LONGEST_IDLE_S)
 
     vars(scheduler_job_runner)["time"] = SimpleNamespace(**vars(time) | {"sleep": sleep})
+    _preload()
     airflow()  # type: ignore[no-untyped-call]
 
 

@@ -21,7 +21,6 @@ from modelassay.cli.processes import Service, free_port, stop
 from modelassay.errors import InputError, RunError
 from modelassay.files import write_atomically
 from modelassay.spec.catalog import manifest_files
-from modelassay.store.database import engine_for, parse_url, upgrade
 from modelassay.store.store import Store
 from modelassay.workspace import Server, Workspace
 
@@ -73,9 +72,6 @@ class AirflowServer:
         port = free_port(self._wanted_port, DEFAULT_PORT)
         self.url = f"http://127.0.0.1:{port}"
         metadata_url, results_url = self._databases(cleanup)
-        if self._postgres:
-            # It is ours alone, and can't be reached for `db upgrade` while nothing runs.
-            upgrade(engine_for(parse_url(results_url)))
         Store(results_url)
         keys = Secrets.of(self._home)
         self._environment = airflow_environment(

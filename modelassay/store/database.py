@@ -74,7 +74,7 @@ def open_database(given_url: str) -> Engine:
         if revision in _known_revisions() and engine.name == "postgresql":
             raise InputError(
                 f"the database has the schema {revision} of an older release; "
-                "back it up, and run `modelassay db upgrade`"
+                "back it up, and run `modelassay db upgrade`, with --postgres for that of `up --postgres`"
             )
         upgrade(engine)
     return engine

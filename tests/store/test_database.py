@@ -1,15 +1,19 @@
+from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect, make_url, text
 
+from modelassay.cli.database import upgrade
 from modelassay.cli.processes import free_port
 from modelassay.errors import InputError, RunError
 from modelassay.store import database, schema
 from modelassay.store.database import engine_for, open_database, parse_url, transaction
+from modelassay.store.store import Store
 
 
 def execute(url, *statements):
@@ -73,14 +77,24 @@ def test_others_tables_may_stand_beside_ours(url):
 
 
 @pytest.mark.slow
-def test_an_older_postgresql_schema_is_not_changed_unasked(postgres_database, monkeypatch):
+def test_an_older_postgresql_schema_changes_only_when_asked_and_keeps_its_runs(
+    postgres_database, monkeypatch
+):
     url = postgres_database("older")
-    open_database(url)
-    before, old = contents(url), schema.REVISION
-    monkeypatch.setattr(schema, "REVISION", "9999")
-    with pytest.raises(InputError, match=f"schema {old} of an older release; use that release"):
+    with transaction(database.engine_for(database.parse_url(url))) as connection:
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", str(database.MIGRATIONS))
+        command.upgrade(settings, "0001")
+        names = "id, status, model, model_version, dataset, stack, target, created_at, notes, findings"
+        values = "'r', 'done', 'm', '1', 'd', 's', 't', now(), '[]', '[]'"
+        connection.execute(text(f"INSERT INTO runs ({names}) VALUES ({values})"))
+    before = contents(url)
+    with pytest.raises(InputError, match="schema 0001 of an older release; back it up, and run"):
         open_database(url)
     assert contents(url) == before
+    monkeypatch.setenv("MODELASSAY_DB", url)
+    assert upgrade(Namespace(postgres=False)) == 0
+    assert Store(url).find("m").id == "r"
 
 
 def test_sqlite_is_in_wal_mode_and_backed_up_before_an_upgrade(tmp_path, monkeypatch):

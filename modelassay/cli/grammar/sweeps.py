@@ -30,6 +30,7 @@ def add_commands(commands: Commands) -> None:
     for name in ("Markdown", "JUnit"):
         regressions.add_argument(f"--{name.lower()}", type=Path, metavar="FILE", help=f"write {name} too")
 
-    commands.group("db", "look after the results' database").add(
+    upgrade = commands.group("db", "look after the results' database").add(
         "upgrade", "database", "bring the schema of an older release up to date", as_json=False
     )
+    upgrade.add_argument("--postgres", action="store_true", help="of the server that `up --postgres` starts")
