@@ -35,6 +35,10 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def render_page(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
 def render_diagnosis(result: Diagnosis | Sensitivity) -> str:
     page = _environment().get_template("diagnosis/page.html")
     return page.render(title=wording.heading(result), result=result, wording=wording, charts=diagnosis_charts)
