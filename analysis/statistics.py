@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist, fmean
 
 from modelassay.protocols import Estimate
 
@@ -25,8 +25,10 @@ def geometric_interval(values: Sequence[float], confidence: float) -> Estimate |
     from scipy.special import stdtrit
 
     logs = [math.log(value) for value in values]
-    radius = stdtrit(len(logs) - 1, (1 + confidence) / 2) * stdev(logs) / math.sqrt(len(logs))
-    return Estimate(*(math.exp(fmean(logs) + shift) for shift in (0, -radius, radius)))
+    mean, count = fmean(logs), len(logs)
+    error = math.sqrt(sum((each - mean) ** 2 for each in logs) / (count - 1) / count)
+    radius = stdtrit(count - 1, (1 + confidence) / 2) * error
+    return Estimate(*(math.exp(mean + shift) for shift in (0, -radius, radius)))
 
 
 def percentile(values: Sequence[float], percent: int) -> float:

@@ -101,12 +101,12 @@ def main() -> None:
             f"{median(values):.1f}; {len(ratios)} rounds' ratios from {min(ratios):.3f} to {max(ratios):.3f}"
         )
     for title, changing in (("no receipt changes", False), ("every receipt changes every night", True)):
-        alarms, rounds = false_alarms(noise, 100, changing=changing)
+        alarms, rounds = false_alarms(noise, 40, changing=changing)
         print(
             f"Where {title}: {alarms:.2f} false alarms in {NIGHTS} nights of {CELLS} cells; "
             f"{rounds:.1f} rounds for a cell in a night"
         )
-    first, within_two = found_within(noise, 2000, 1.1)
+    first, within_two = found_within(noise, 1000, 1.1)
     print(f"A 10% slowdown: found on the first night in {first:.1%}, and within two in {within_two:.1%}")
 
 

@@ -15,7 +15,7 @@ from modelassay.protocols import Estimate
 from modelassay.store.sweep_records import Check
 
 CONFIDENCE = 0.99
-LEAST_ROUNDS, MOST_ROUNDS = 4, 24
+LEAST_ROUNDS, MOST_ROUNDS = 5, 24
 _MACHINE_ROUNDS = 2
 # Where the baseline can't be timed again, a new level must last this long.
 _LASTING_NIGHTS = 3
@@ -88,12 +88,11 @@ def _confirm(
         rounds.append(next(endless))
         ratios = {each.name: _interval([turns[each.name].ratio for turns in rounds]) for each in figures}
         is_last = len(rounds) == MOST_ROUNDS
-        # Every look is a chance of a false alarm, so stopping early takes more.
-        least = 1 if is_last else 1 + size / 2
+        # Every look is a chance of a false alarm, so it is not enough that the interval excludes 1.
         if slower := [
             (each, ratio)
             for each in figures
-            if (ratio := ratios[each.name]).value >= 1 + size and ratio.low > least
+            if (ratio := ratios[each.name]).value >= 1 + size and ratio.low > 1 + size / 2
         ]:
             slower.sort(key=lambda pair: -pair[1].value)
             sentences = [
