@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PARTS := $(addprefix tests/,analysis artifacts cli datasets modalities runner runtimes spec stacks store)
 
 # uv compiles nothing, so with this set every process would compile Airflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-long lint install
+.PHONY: demo test test-parts test-whole test-quick test-long lint install
 
 demo: $(INSTALLED)
 	$(BIN)/modelassay demo
 
+# Side by side: the tests of parts take no timing, and fill the core that the others leave idle at first.
 test: lint
-	$(BIN)/pytest
+	$(MAKE) --jobs=2 --keep-going --no-print-directory --output-sync test-parts test-whole
+
+test-parts:
+	$(BIN)/pytest $(PARTS)
+
+test-whole:
+	$(BIN)/pytest $(addprefix --ignore=,$(PARTS))
 
 test-quick: $(INSTALLED)
 	$(BIN)/pytest -m "not slow"

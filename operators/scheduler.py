@@ -9,12 +9,9 @@ from importlib import import_module
 from types import SimpleNamespace
 
 from modelassay.pipeline.machine import sleep_through_timing
-from modelassay.spec.catalog import KINDS
-from modelassay.spec.plan import Plan
-from modelassay.spec.sweep import Cell
 
 # Well inside the 30 s after which it would be taken for dead.
-_LONGEST_IDLE_S = 5
+LONGEST_IDLE_S = 5
 _PRELOADED = (
     "analysis.sweep_report",
     "operators.builder",
@@ -26,6 +23,10 @@ _PRELOADED = (
 
 def _preload() -> None:
     """Tasks are forked from this process, and each would spend longer importing these than working."""
+    from modelassay.spec.catalog import KINDS
+    from modelassay.spec.plan import Plan
+    from modelassay.spec.sweep import Cell
+
     for name in _PRELOADED:
         import_module(f"modelassay.{name}")
     for model in (*KINDS.values(), Plan, Cell):
@@ -37,7 +38,7 @@ def main() -> None:
     from airflow.jobs import scheduler_job_runner
 
     def sleep(seconds: float) -> None:
-        sleep_through_timing(seconds, _LONGEST_IDLE_S)
+        sleep_through_timing(seconds, LONGEST_IDLE_S)
 
     vars(scheduler_job_runner)["time"] = SimpleNamespace(**vars(time) | {"sleep": sleep})
     _preload()

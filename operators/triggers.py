@@ -7,10 +7,13 @@ from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from modelassay.operators.scheduler import LONGEST_IDLE_S
 from modelassay.pipeline import machine
 
 # Well inside the ticket's lease, which only the worker's own machine can renew.
 _BLIND_WAIT_S = 20
+# If a task is resumed before the scheduler has seen its first process end, it is taken for killed.
+_LEAST_WAIT_S = LONGEST_IDLE_S + 1
 
 
 class MachineTrigger(BaseTrigger):
@@ -24,8 +27,10 @@ class MachineTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         if self.host == socket.gethostname():
-            while not machine.is_turn(self.ticket):
+            waited_s = 0.0
+            while not machine.is_turn(self.ticket) or waited_s < _LEAST_WAIT_S:
                 await asyncio.sleep(2 * machine.POLL_S)
+                waited_s += 2 * machine.POLL_S
             machine.renew(self.ticket, machine.HANDOVER_LEASE_S)
         else:
             await asyncio.sleep(_BLIND_WAIT_S)
