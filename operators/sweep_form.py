@@ -10,6 +10,7 @@ from modelassay.errors import InputError, unknown
 from modelassay.protocols import Precision
 from modelassay.spec.catalog import Catalog
 from modelassay.spec.messages import explain
+from modelassay.spec.request import DEFAULT_TARGET
 from modelassay.spec.settings import Scenario
 from modelassay.spec.sweep import Common, Matrix, Sweep
 
@@ -38,7 +39,7 @@ def general_form(models: list[str], targets: list[str], sweeps: list[str]) -> di
     more: dict[str, Any] = {"section": "More"}
     return {
         "models": listed("Models", some(models)),
-        "targets": Param("local-cpu", type=["null", "string"], title="Targets", description=some(targets)),
+        "targets": Param(DEFAULT_TARGET, type=["null", "string"], title="Targets", description=some(targets)),
         "limit": count("First N samples"),
         "sample": count("Random N samples"),
         "repeats": count("Repeats", description="How many fresh processes are timed."),
@@ -69,9 +70,10 @@ def read_form(catalog: Catalog, name: str | None, given: Mapping[str, object]) -
     choices = {key: value for key, value in given.items() if value not in (None, "", [])}
     only_failed = choices.pop(_ONLY_FAILED, False) is True
     if reference := name or choices.pop("sweep", None):
-        if extra := [key for key, value in choices.items() if (key, value) != ("targets", "local-cpu")]:
+        if extra := [key for key, value in choices.items() if (key, value) != ("targets", DEFAULT_TARGET)]:
             raise InputError(f'a sweep manifest makes its own choices; leave out "sweep" or "{extra[0]}"')
         return catalog.find(Sweep, str(reference)).manifest, only_failed
+    choices.setdefault("targets", DEFAULT_TARGET)
     lists = {
         key: value if isinstance(value, list) else str(value).replace(",", " ").split()
         for key, value in choices.items()

@@ -10,7 +10,7 @@ from modelassay.analysis import regression_tables, sweep_tables, tables
 from modelassay.cli.dispatch import URL_VARIABLE
 from modelassay.cli.main import BAD_INPUT, REFUTED, RUN_FAILED
 from modelassay.cli.output import print_blocks, print_json
-from modelassay.errors import InputError, RunError
+from modelassay.errors import InputError, ModelassayError
 from modelassay.pipeline import sweeping
 from modelassay.pipeline.alerts import alert
 from modelassay.pipeline.machine import Patience
@@ -67,7 +67,7 @@ def _here(
     status = _show(sweeping.report(workspace, store, sweep_id, Patience()), arguments)
     try:
         alert(store, sweep_id)
-    except RunError as error:
+    except ModelassayError as error:
         log.warning("%s", error)
         return status or RUN_FAILED
     return status

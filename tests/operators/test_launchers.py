@@ -7,7 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from sqlalchemy import select
 
+from modelassay.pipeline import sweeping
+from modelassay.spec.catalog import Catalog
+from modelassay.spec.sweep import Sweep
+from modelassay.store.database import transaction
+from modelassay.store.schema import runs
+from modelassay.store.store import Store
+from modelassay.store.sweeps import Sweeps
+from modelassay.store.watch import Watch
 from support.colours import write_colours, write_laboured, write_troubled
 from support.targets import TARGETS, Bench, eventually
 from support.traces import read_chrome
@@ -31,6 +40,27 @@ def failure(bench, run):
     assert (stored.status, stored.error) == ("failed", f"infer: {raised.value}")
     eventually(lambda: not bench.runners(run))
     return str(raised.value)
+
+
+@pytest.mark.long
+@in_containers
+def test_a_nightly_slowdown_is_confirmed_on_its_own_target(bench, workspace):
+    write_colours(bench.folder)
+    bench.write_target()
+    store = Store(workspace.database_url())
+    sweep = Sweep(kind="sweep", name="s", models=["laboured"], targets=["bench"], regressions={})
+    for rows in (256, 2048):
+        write_laboured(bench.folder, rows=rows)
+        sweep_id, _ = sweeping.begin(store, Catalog([bench.folder]), sweep, only_failed=False)
+        run = bench.prepare("laboured", scenario="single-stream")
+        with transaction(store.engine) as connection:
+            origin = connection.scalar(select(runs.c.origin).filter_by(id=run.id))
+        Sweeps(store).start_cell(sweep_id, 0, origin)
+        bench.finish(run)
+    [slower] = [each for each in Watch(store).regressions() if each.kind == "speed"]
+    assert "Confirmed in" in slower.summary
+    assert slower.causes["layer_types"][0]["type"] == "matmul"
+    eventually(lambda: not bench.runners(run))
 
 
 def test_scores_times_and_traces_within_its_limits(bench):
