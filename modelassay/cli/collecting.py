@@ -90,4 +90,4 @@ def _notes(found: Collection, limit: int | None) -> Iterator[str]:
     if limit is not None and found.size_after > limit:
         yield f"That is still above {_shown(limit)}: baselines and jobs need the rest."
     if found.unfinished:
-        yield f"Running, or failed within a day and open to a retry: {listing(found.unfinished)}."
+        yield f"Running, or ended within a day and open to later tasks: {listing(found.unfinished)}."

@@ -8,13 +8,16 @@ from modelassay.store.database import transaction
 from modelassay.store.schema import runs
 from modelassay.store.store import Store
 
-# Between a task's tries, its run counts as failed.
-RETRIED_WITHIN = timedelta(days=1)
+_OPEN_FOR = timedelta(days=1)
 
 
 def unfinished_runs(store: Store) -> set[str]:
-    """Those that are running, or failed so lately that Airflow may try them again."""
-    is_recent = runs.c.finished_at > datetime.now(UTC) - RETRIED_WITHIN
-    may_go_on = (runs.c.status == "running") | ((runs.c.status == "failed") & is_recent)
+    """Those that are running, or ended so lately that a task may still turn to them.
+
+    A run counts as failed between a task's tries, and as done while its DAG goes on to diagnose or check it.
+    """
+    is_recent = runs.c.finished_at > datetime.now(UTC) - _OPEN_FOR
+    has_sequel = (runs.c.status == "failed") | runs.c.origin.is_not(None)
+    may_go_on = (runs.c.status == "running") | (has_sequel & is_recent)
     with transaction(store.engine) as connection:
         return set(connection.scalars(select(runs.c.id).where(may_go_on)))

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace as Bag
 
 import pytest
 from sqlalchemy import update
@@ -16,6 +17,7 @@ from modelassay.spec.request import Request
 from modelassay.spec.settings import Settings
 from modelassay.store import schema
 from modelassay.store.database import transaction
+from modelassay.store.retention import unfinished_runs
 from modelassay.store.store import Store
 from modelassay.store.watch import Watch
 from support.colours import write_channel_means
@@ -94,6 +96,23 @@ def test_baselines_that_cannot_be_read_stop_gc(root, command, workspace):
     workspace.postgres_home.mkdir()
     assert "up --postgres" in command("gc", status=2)
     assert file.exists()
+
+
+def test_a_run_stays_open_for_a_day_where_a_task_may_follow(store):
+    named = Bag(name="x", version="1")
+    request = Bag(model=named, dataset=named, stack=named, target=named, settings=Settings())
+
+    def ended(status, hours, origin=None):
+        run_id, when = store.begin_run(request, origin), datetime.now(UTC) - timedelta(hours=hours)
+        with transaction(store.engine, writes=True) as connection:
+            connection.execute(
+                update(schema.runs).filter_by(id=run_id).values(status=status, finished_at=when)
+            )
+        return run_id
+
+    still_open = {ended("running", 99), ended("failed", 23), ended("done", 23, "a DAG run")}
+    ended("failed", 25), ended("done", 1), ended("done", 25, "another DAG run")
+    assert unfinished_runs(store) == still_open
 
 
 @pytest.mark.slow

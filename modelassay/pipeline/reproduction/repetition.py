@@ -16,6 +16,7 @@ from modelassay.pipeline import stages
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.explaining import explain
 from modelassay.pipeline.launchers.direct import direct_launcher
+from modelassay.pipeline.local import infer_all
 from modelassay.pipeline.machine import machine
 from modelassay.pipeline.provisioning import artifacts_of
 from modelassay.pipeline.reproduction.bundle import shareable
@@ -114,8 +115,7 @@ def _run(plan: Plan, original: Original, workspace: Workspace, store: Store) -> 
                 run.id, "reproduction", {"of": original.run.id, "from_bundle": original.is_foreign}
             )
         stages.provision(run, None)
-        for slot in stages.fetch(run):
-            stages.infer(run, slot, launcher)
+        infer_all(run, stages.fetch(run), launcher)
     stages.score(run)
     stages.analyze(run)
     return run
