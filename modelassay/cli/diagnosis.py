@@ -28,7 +28,11 @@ def diagnose(arguments: Namespace) -> int:
     if diagnosed := arguments.write and order.entry():
         _require_free(arguments.write, diagnosed)
     content = dispatch.diagnose(
-        order, Workspace.from_environment(), sensitivity=arguments.sensitivity, airflow=arguments.airflow
+        order,
+        Workspace.from_environment(),
+        sensitivity=arguments.sensitivity,
+        airflow=arguments.airflow,
+        mends=bool(diagnosed),
     )
     keys = content.get("mended_keys")
     # First, so that it is not lost where the file can't be written.

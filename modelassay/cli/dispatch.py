@@ -1,12 +1,17 @@
 """Where an evaluation runs: in this process, in the workspace's Airflow, or in one that exists elsewhere."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
+from modelassay.artifacts.sources import Sources
 from modelassay.errors import InputError
+from modelassay.operators.diagnosis_ids import diagnosis_dag_id
 from modelassay.pipeline.local import run_locally
+from modelassay.pipeline.published import find_contradictions, warn_of
 from modelassay.pipeline.results import summarize
 from modelassay.protocols import Json
 from modelassay.spec.catalog import SHIPPED, SUFFIXES, Entry, user_folders
@@ -15,6 +20,9 @@ from modelassay.spec.origins import model_entry
 from modelassay.spec.request import DEFAULT_TARGET, Request
 from modelassay.spec.settings import Settings
 from modelassay.workspace import Workspace
+
+if TYPE_CHECKING:
+    from modelassay.cli.airflow_client import AirflowClient
 
 URL_VARIABLE = "MODELASSAY_AIRFLOW_URL"
 
@@ -41,30 +49,55 @@ class Order:
         return [Path(each).resolve() for each in named if each and each.lower().endswith(SUFFIXES)]
 
 
+# Given a client, the model, the target and the trigger's parameters, runs a DAG and returns its result.
+_Trigger = Callable[["AirflowClient", str, str, Mapping[str, object]], Json]
+
+
 def evaluate(order: Order, workspace: Workspace, *, airflow: bool = False) -> Json:
     """Return the run's summary. A target that needs Airflow gets it unasked."""
-    if airflow and os.environ.get(URL_VARIABLE):
-        return _elsewhere(order)
-    request = order.look_up()
-    if not (airflow or request.target.in_containers or request.target.queue):
-        return summarize(run_locally(request, workspace, entry=order.entry()), workspace)
+    if airflow or (request := order.look_up()).target.in_containers or request.target.queue:
+        return _through_airflow(order, workspace, lambda client, *chosen: client.evaluate(*chosen))
+    return summarize(run_locally(request, workspace, entry=order.entry()), workspace)
+
+
+def diagnose(order: Order, workspace: Workspace, *, sensitivity: bool, airflow: bool, mends: bool) -> Json:
+    """Return the diagnosis. One that `mends` must be of this machine's manifest."""
+    from modelassay.pipeline.diagnosis import diagnose_directly
+
+    if not (airflow or (request := order.look_up()).target.launcher == "kubernetes" or request.target.queue):
+        return diagnose_directly(request, order.entry(), sensitivity, workspace)
+    if mends and os.environ.get(URL_VARIABLE):
+        raise InputError(
+            f"the Airflow in {URL_VARIABLE} reads manifests of its own, which can't be mended from here; "
+            "leave out --write, and make the changes that the diagnosis names"
+        )
+
+    def trigger(client: "AirflowClient", model: str, target: str, parameters: Mapping[str, object]) -> Json:
+        own = client.call("GET", f"/dags/{quote(diagnosis_dag_id(target), safe='')}")
+        is_queued = own and not own["is_stale"]
+        form = {key: value for key, value in parameters.items() if key not in ("version", "scenario")}
+        form["model"] = f"{model}@{version}" if (version := parameters["version"]) else model
+        form |= {"target": None if is_queued else target, "sensitivity": sensitivity}
+        return client.run_dag(
+            diagnosis_dag_id(target if is_queued else None), form, model, "analyze", "return_value"
+        )
+
+    return _through_airflow(order, workspace, trigger)
+
+
+def _through_airflow(order: Order, workspace: Workspace, trigger: _Trigger) -> Json:
     if os.environ.get(URL_VARIABLE):
-        return _elsewhere(order)
+        return _elsewhere(order, trigger)
+    request = order.look_up()
     if request.target.queue:
         raise InputError(
             f"{request.target.name} is served by the workers of the queue {request.target.queue}; "
             f"name their Airflow in {URL_VARIABLE}"
         )
-    return _in_workspace(order, request, workspace)
+    return _in_workspace(order, request, workspace, trigger)
 
 
-def diagnose(order: Order, workspace: Workspace, *, sensitivity: bool, airflow: bool) -> Json:
-    from modelassay.pipeline.diagnosis import diagnose_directly
-
-    return diagnose_directly(order.look_up(), order.entry(), sensitivity, workspace)
-
-
-def _elsewhere(order: Order) -> Json:
+def _elsewhere(order: Order, trigger: _Trigger) -> Json:
     """By name, and with that Airflow's manifests, which need not be on this machine."""
     from modelassay.cli.airflow_client import configured_airflow
 
@@ -74,10 +107,10 @@ def _elsewhere(order: Order) -> Json:
     references = dict(order.references)
     target = references.pop("target", None) or DEFAULT_TARGET
     parameters = {"version": version or None, **references, **order.settings.as_parameters()}
-    return configured_airflow(os.environ[URL_VARIABLE]).evaluate(model, target, parameters)
+    return trigger(configured_airflow(os.environ[URL_VARIABLE]), model, target, parameters)
 
 
-def _in_workspace(order: Order, request: Request, workspace: Workspace) -> Json:
+def _in_workspace(order: Order, request: Request, workspace: Workspace, trigger: _Trigger) -> Json:
     from modelassay.cli.airflow_server import airflow_for
 
     folders = [*order.files, *user_folders(order.folders), SHIPPED]
@@ -88,8 +121,11 @@ def _in_workspace(order: Order, request: Request, workspace: Workspace) -> Json:
     named = {kind: getattr(request, kind) for kind in ("dataset", "stack") if order.references.get(kind)}
     parameters: dict[str, object] = {kind: f"{each.name}@{each.version}" for kind, each in named.items()}
     parameters |= {"version": request.model.version, **request.settings.as_parameters()}
+    # A task's own warnings reach only its log.
+    with Sources(workspace) as sources:
+        warn_of(find_contradictions(request, sources), request.model, order.entry())
     with airflow_for(workspace, folders) as (client, _):
-        return client.evaluate(request.model.name, request.target.name, parameters)
+        return trigger(client, request.model.name, request.target.name, parameters)
 
 
 def _require_same_manifests(request: Request, folders: Sequence[Path]) -> None:

@@ -1,0 +1,178 @@
+"""The DAG of a diagnosis."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+from airflow.sdk import DAG, Context, Param, get_parsing_context
+
+from modelassay.errors import InputError, unknown
+from modelassay.operators.base import StageOperator, WorkOperator
+from modelassay.operators.diagnosis_ids import diagnosis_dag_id
+from modelassay.operators.links import ReportLink
+from modelassay.operators.runner import LocalRunnerOperator, launcher_for
+from modelassay.operators.stages import FetchOperator
+from modelassay.pipeline.machine import Patience
+from modelassay.spec.catalog import Catalog, user_folders
+from modelassay.spec.check import usable
+from modelassay.spec.dataset import Dataset
+from modelassay.spec.model import Model
+from modelassay.spec.request import DEFAULT_TARGET, Request
+from modelassay.spec.settings import Settings
+from modelassay.spec.stack import Stack
+from modelassay.spec.target import Target
+from modelassay.workspace import Workspace
+
+if TYPE_CHECKING:
+    from modelassay.pipeline.context import RunContext
+    from modelassay.protocols import Json
+
+_NAMES = ("model", "target", "dataset", "stack")
+
+
+def build_diagnosis_dags(manifests: Sequence[str | os.PathLike[str]] = ()) -> dict[str, DAG]:
+    """The general one; and since a task's queue is fixed, one for each target that has a queue."""
+    folders = [os.path.abspath(folder) for folder in manifests]  # noqa: PTH100
+    # Before a task, a manifest edited in mid-run must not make its DAG vanish.
+    wanted, general = get_parsing_context().dag_id or "", diagnosis_dag_id()
+    if f"{wanted}.".startswith(f"{general}.") and "__" not in wanted:
+        return {wanted: _dag(wanted[len(general) + 1 :] or None, folders)}
+    catalog = Catalog(user_folders(folders))
+    found = usable(catalog, Target, catalog.names(Target)).values()
+    targets = [entries[0].manifest for entries in found if entries[0].manifest.enabled]
+    dags = [_dag(None, folders, params=_form(catalog, [each.name for each in targets if not each.queue]))]
+    dags += [_dag(each.name, folders, each.queue, params=_form(catalog)) for each in targets if each.queue]
+    return {dag.dag_id: dag for dag in dags}
+
+
+def _dag(target: str | None, folders: list[str], queue: str | None = None, **presentation: Any) -> DAG:
+    defaults = {"owner": "modelassay", "retries": 1, "retry_delay": timedelta(seconds=10)}
+    with DAG(
+        diagnosis_dag_id(target),
+        schedule=None,
+        is_paused_upon_creation=False,
+        default_args=defaults | ({"queue": queue} if queue else {}),
+        description="Says why a model falls short of its claim, or what each classic mistake would cost it.",
+        doc_md="When a run has ended, its diagnosis is on the **Report** tab.",
+        tags={"modelassay", "diagnosis"},
+        **presentation,
+    ) as dag:
+        run = BeginDiagnosisOperator(task_id="provision", target=target, manifests=folders).output
+        fetch = FetchOperator(task_id="fetch", run=run)
+        infer = LocalRunnerOperator.partial(task_id="infer", run=run, stage="infer").expand(slot=fetch.output)
+        score = DiagnosisStageOperator(task_id="score", run=run, stage="score")
+        search = DiagnosisStageOperator(task_id="search", run=run, stage="search")
+        time = DiagnosisStageOperator(task_id="time", run=run, stage="time")
+        infer >> score >> search >> time >> EndDiagnosisOperator(task_id="analyze", run=run)
+    return dag
+
+
+def _form(catalog: Catalog, targets: Sequence[str] | None = None) -> dict[str, Param]:
+    def choice(title: str, description: str, options: Sequence[str]) -> Param:
+        # Offered and not enforced: `provision` checks it, against manifests that may be newer than this.
+        return Param(None, type=["null", "string"], examples=options, title=title, description=description)
+
+    def count(name: str, title: str) -> Param:
+        description = Settings.model_fields[name].description
+        return Param(None, type=["null", "integer"], minimum=1, title=title, description=description)
+
+    models = catalog.names(Model, shipped=False) or catalog.names(Model)
+    form = {"model": choice("Model", "Choose one: a name, or NAME@VERSION.", models)}
+    if targets is not None:
+        form["target"] = choice("Target", f"The default is {DEFAULT_TARGET}.", targets)
+    return form | {
+        "dataset": choice("Dataset", "The default is the model's.", catalog.names(Dataset)),
+        "sensitivity": Param(
+            False,
+            type="boolean",
+            title="Sensitivity",
+            description="In its place, say what each classic mistake and speed setting would cost.",
+        ),
+        "sample": count("sample", "Random N samples"),
+        "limit": count("limit", "First N samples"),
+        "seed": Param(
+            0, type="integer", minimum=0, title="Seed", description="Decides the draw and the split."
+        ),
+        "batch_size": count("batch_size", "Batch size"),
+        "stack": choice("Stack", "The default is the model's.", catalog.names(Stack)),
+    }
+
+
+class BeginDiagnosisOperator(WorkOperator):
+    """Freeze the plan for the form's model, and build its stack. Returns the id of the run."""
+
+    def __init__(self, *, target: str | None, manifests: Sequence[str], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.target = target
+        self.manifests = list(manifests)
+
+    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> str:
+        from modelassay.pipeline import diagnosis
+        from modelassay.pipeline.context import RunContext
+        from modelassay.spec.origins import model_entry
+        from modelassay.store.store import Store
+
+        choices = {**context["params"], **(context["dag_run"].conf or {})}
+        known = {*_NAMES, "sensitivity", *diagnosis.SETTINGS} - ({"target"} if self.target else set())
+        # Airflow accepts any key.
+        for key in sorted(choices.keys() - known):
+            raise InputError(unknown("parameter", key, known))
+        model, target, dataset, stack = (str(choices.pop(key, None) or "") for key in _NAMES)
+        sensitivity = choices.pop("sensitivity", False) is True
+        if not model:
+            raise InputError('a diagnosis needs a model; choose one in the form, or give "model": NAME')
+        request = Request.look_up(
+            self.manifests,
+            model,
+            diagnosis.settings_from(choices),
+            dataset=dataset,
+            stack=stack,
+            target=self.target or target,
+            files=False,
+        )
+        if request.target.queue and not self.target:
+            own = diagnosis_dag_id(request.target.name)
+            raise InputError(f"{request.target.name} is served by a queue of its own; trigger the DAG {own}")
+        store = Store(workspace.database_url())
+        run = RunContext(workspace, store, store.begin_run(request, _origin(self, context)), patience)
+        diagnosis.provision(run, request, model_entry(self.manifests, model), sensitivity)
+        return run.id
+
+
+class DiagnosisStageOperator(StageOperator):
+    """End the manifest's own run, try the variants, or time the speed settings."""
+
+    def __init__(self, *, stage: Literal["score", "search", "time"], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.stage = stage
+
+    def _stage(self, run: RunContext, context: Context) -> None:
+        from modelassay.pipeline import diagnosis
+
+        if self.stage == "score":
+            diagnosis.score(run)
+        else:
+            stage = diagnosis.search if self.stage == "search" else diagnosis.time
+            stage(run, launcher_for(self, run, context))
+
+
+class EndDiagnosisOperator(StageOperator):
+    """Store the diagnosis. Returns what `modelassay diagnose --json` prints."""
+
+    operator_extra_links = (ReportLink(),)
+
+    def _stage(self, run: RunContext, context: Context) -> Json:
+        from modelassay.analysis.diagnosis import wording
+        from modelassay.analysis.diagnosis.records import read_result
+        from modelassay.pipeline import diagnosis
+
+        content = diagnosis.analyze(run, _origin(self, context))
+        self.log.info("%s", "\n\n".join(map(str, wording.blocks(read_result(content)))))
+        return content
+
+
+def _origin(task: WorkOperator, context: Context) -> str:
+    return f"{task.dag_id}/{context['run_id']}"

@@ -1,0 +1,66 @@
+from types import SimpleNamespace
+
+import pytest
+from airflow.sdk.exceptions import AirflowFailException
+from airflow.serialization.serialized_objects import DagSerialization
+
+from modelassay.operators.diagnosis import build_diagnosis_dags
+from modelassay.store.diagnoses import Diagnoses
+from modelassay.store.store import Store
+from support.colours import write_colours, write_manifest
+
+GENERAL = "modelassay.diagnose"
+STAGES = ["provision", "fetch", "infer", "score", "search", "time", "analyze"]
+
+
+@pytest.fixture
+def dags(tmp_path):
+    write_colours(folder := tmp_path / "manifests")
+    write_manifest(folder, "target", "far", extends="local-cpu", queue="big")
+    return build_diagnosis_dags([folder])
+
+
+def context_of(dag, conf):
+    instance = SimpleNamespace(xcom_push=lambda *_: None)
+    return {
+        "run_id": "one",
+        "params": dag.params.dump(),
+        "dag_run": SimpleNamespace(conf=conf),
+        "ti": instance,
+    }
+
+
+def test_there_is_a_general_dag_and_one_for_each_queue(dags):
+    assert {name: {task.queue for task in dag.tasks} for name, dag in dags.items()} == {
+        GENERAL: {"default"},
+        f"{GENERAL}.far": {"big"},
+    }
+    dag = DagSerialization.from_dict(DagSerialization.to_dict(dags[GENERAL]))
+    assert [task.task_id for task in dag.topological_sort()] == STAGES
+    assert dags[GENERAL].params.get_param("model").schema["examples"] == ["colours"]
+
+
+def test_a_wrong_form_fails_without_a_retry_or_a_run(dags, workspace):
+    for conf, message in [
+        ({}, "needs a model"),
+        ({"model": "manifests/colours.yaml"}, "unknown model"),
+        ({"model": "{{ 7*7 }}"}, r'unknown model "\{\{ 7\*7 \}\}"'),
+        ({"model": "colours", "write": "x.yaml"}, 'unknown parameter "write"'),
+        ({"model": "colours", "target": "far"}, "trigger the DAG modelassay.diagnose.far"),
+    ]:
+        with pytest.raises(AirflowFailException, match=message):
+            dags[GENERAL].get_task("provision").execute(context_of(dags[GENERAL], conf))
+    assert Store(workspace.database_url()).runs(1) == []
+
+
+@pytest.mark.slow
+def test_the_tasks_store_one_diagnosis_even_where_they_run_twice(dags, workspace):
+    dag = dags[GENERAL]
+    context = context_of(dag, {"model": "colours", "limit": 9})
+    run = dag.get_task("provision").execute(context)
+    infer = dag.get_task("infer").operator_class(task_id="infer", run=run, stage="infer")
+    for task in [dag.get_task("fetch"), infer, *map(dag.get_task, STAGES[3:] * 2)]:
+        task.run = run
+        result = task.execute(context)
+    assert (result["run"], result["samples"], result["verdict"]) == (run, 9, "inconclusive")
+    assert "9 samples are too few" in Diagnoses(Store(workspace.database_url())).page(f"{GENERAL}/one")
