@@ -16,6 +16,7 @@ from modelassay.analysis.diagnosis.bench import (
     Variant,
     Work,
     extended,
+    relabelling_of,
 )
 from modelassay.protocols import Change
 
@@ -86,12 +87,12 @@ class Chooser:
         answers = bench.outputs(variant, positions).argmax(axis=1)
         options = self.relabellings(answers, [bench.truth[position] for position in positions])
         own = np.log(bench.ranks(variant, positions))
-        leads = {
-            (other := extended(variant, option)): own - np.log(bench.ranks(other, positions))
-            for option in options
-        }
-        best = max(leads, key=lambda each: leads[each].sum(), default=None)
-        return best if best and _standard_errors(leads[best]) >= _CLEAR else variant
+        # The manifest's own comes first: an order that was fitted to a broken pipeline must be undone.
+        others = [tuple(each for each in variant if isinstance(each, Change))]
+        others += [extended(variant, option) for option in options]
+        leads = {other: own - np.log(bench.ranks(other, positions)) for other in others}
+        best = max(leads, key=lambda each: leads[each].sum())
+        return best if _standard_errors(leads[best]) >= _CLEAR else variant
 
     def _race(self, current: Variant, entrants: list[Variant], first_heat: int) -> Work[Variant]:
         bench = self.bench
@@ -111,7 +112,7 @@ class Chooser:
             yield from bench.run(entrants, heat)
             entrants = [each for each in entrants if not bench.refusal(each)]
             # Wrong labels would hide what a change does.
-            if is_right.mean() < 0.5:
+            if is_right.mean() < 0.5 or relabelling_of(current):
                 entrants = [self._relabelled(each, heat) for each in entrants]
             is_last = size == len(order)
             weights = (

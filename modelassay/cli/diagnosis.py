@@ -74,8 +74,9 @@ def _write(file: Path, order: dispatch.Order, diagnosed: Entry[Model], keys: Jso
         )
     original, file = entry.definition.document.file, file.resolve()
     mode = file.stat().st_mode & 0o777 if file.exists() else 0o666
-    write_atomically(file, mended_text(entry, keys, file.parent), mode)
-    if file != original.resolve() and any(
+    is_in_place = file == original.resolve()
+    write_atomically(file, mended_text(entry, keys, original.parent if is_in_place else file.parent), mode)
+    if not is_in_place and any(
         is_within(file, [folder]) and is_within(original, [folder]) for folder in user_folders(order.folders)
     ):
         log.warning("%s defines %s too; keep one of the two", short_path(original), entry.manifest.name)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from modelassay.artifacts.sources import Sources
-from modelassay.errors import InputError
+from modelassay.errors import InputError, ModelassayError
 from modelassay.operators.diagnosis_ids import diagnosis_dag_id
 from modelassay.pipeline.local import run_locally
 from modelassay.pipeline.published import find_contradictions, warn_of
@@ -121,8 +122,8 @@ def _in_workspace(order: Order, request: Request, workspace: Workspace, trigger:
     named = {kind: getattr(request, kind) for kind in ("dataset", "stack") if order.references.get(kind)}
     parameters: dict[str, object] = {kind: f"{each.name}@{each.version}" for kind, each in named.items()}
     parameters |= {"version": request.model.version, **request.settings.as_parameters()}
-    # A task's own warnings reach only its log.
-    with Sources(workspace) as sources:
+    # A task's own warnings reach only its log. A source that fails is for the task to report.
+    with suppress(ModelassayError), Sources(workspace) as sources:
         warn_of(find_contradictions(request, sources), request.model, order.entry())
     with airflow_for(workspace, folders) as (client, _):
         return trigger(client, request.model.name, request.target.name, parameters)

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 
 from modelassay.artifacts.sources import Place, Sources
 from modelassay.errors import ModelassayError
@@ -31,15 +32,23 @@ def read_published(request: Request, sources: Sources) -> Published:
     assert origin
     place = sources.folder(origin) if model_format.is_folder else sources.file(origin)
     inputs = model_format.signature(place.tree, place.name) if model_format.signature else ()
-    if not model_format.is_folder:
-        # A lone file's neighbours may belong to anything, but a hub's repository is one model's.
-        if not isinstance(address := origin.address, HubPath) or address.repo_type != "model":
-            return Published({}, inputs)
-        place = sources.folder(Source(source=origin.source.rstrip("/").removesuffix(address.path)))
+    if not (folder := place if model_format.is_folder else _repository(origin, sources)):
+        return Published({}, inputs)
     names = modality.published_files if isinstance(modality, Diagnosable) else ()
     # The checkpoint's settings are not those of a tokenizer from elsewhere.
     names = [name for name in names if not (name.startswith("tokenizer") and named_tokenizer(request.model))]
-    return Published({name: content for name in names if (content := _read(place, name)) is not None}, inputs)
+    return Published(
+        {name: content for name in names if (content := _read(folder, name)) is not None}, inputs
+    )
+
+
+def _repository(file: Source, sources: Sources) -> Place | None:
+    """A lone file's neighbours may belong to anything, but a repository on the hub is one model's."""
+    if isinstance(address := file.address, HubPath) and address.repo_type == "model":
+        # With its hash, the file itself may have come from a mirror.
+        with suppress(ModelassayError):
+            return sources.folder(Source(source=file.source.rstrip("/").removesuffix(address.path)))
+    return None
 
 
 def _read(place: Place, name: str) -> Json | None:

@@ -1,5 +1,6 @@
 """Changing values in a manifest's text. Other lines stay to the letter, and no comment is lost."""
 
+import json
 import math
 import re
 from collections.abc import Callable
@@ -62,7 +63,8 @@ class Editor:
 
     def __init__(self, text: str, file: Path) -> None:
         self.text, self._file = text if text.endswith("\n") else f"{text}\n", file
-        self._documents = list(yaml.load_all(self.text, yaml.BaseLoader))
+        # Through JSON, so that an alias is a copy, and an edit that reaches it too is noticed.
+        self._documents = json.loads(json.dumps(list(yaml.load_all(self.text, yaml.BaseLoader))))
 
     def documents(self) -> dict[int, Any]:
         """By their number, with every scalar as text."""

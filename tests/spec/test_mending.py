@@ -117,3 +117,5 @@ def test_a_value_that_an_alias_shares_is_refused():
     steps = "preprocess:\n  - decode\n  - resize: {shorter_side: &side 224}\n  - center_crop: {size: *side}\n"
     with pytest.raises(ManifestError, match=r"net.yaml:10: .*make the change by hand"):
         mended(HEAD + steps, edits.crop((224, 224), 0.875))
+    with pytest.raises(ManifestError, match="by hand"):
+        mended(f"{HEAD}labels: &names [top1, top5]\nmetrics: *names\n{steps}", labels=["top5", "top1"])

@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from modelassay.analysis.diagnosis.bench import Bench
-from modelassay.analysis.diagnosis.search import BUDGET
+from modelassay.analysis.diagnosis.bench import Bench, Relabelling
+from modelassay.analysis.diagnosis.search import BUDGET, Search
 from modelassay.modalities.classification import best_classes
 from support.simulation import Simulation, names
 
@@ -59,6 +59,15 @@ def test_two_faults(strength):
     simulation = Simulation(1, strength=strength, drastic="2378")
     assert names(simulation.find().findings) == {"3", "8"}
     assert simulation.bench.inferences <= BUDGET * 500
+
+
+def test_an_order_that_suits_a_broken_pipeline_is_undone():
+    simulation = Simulation(4, strength=lambda made: 3 if "4" in made else 0)
+    bench, rows = simulation.bench, np.arange(500)
+    simulation._of(frozenset())[rows, (np.array(bench.truth, int) + 1) % 10] += 1
+    shifted = Relabelling("shifted", tuple("9012345678"), {})
+    search = Search(bench, simulation.changes, lambda *_: [shifted], 0)
+    assert names(simulation.carry_out(search.find()).findings) == {"4"}
 
 
 def test_a_published_step_too_small_to_settle_gets_the_size_that_would_do():
