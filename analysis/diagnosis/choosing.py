@@ -88,7 +88,7 @@ class Chooser:
         options = self.relabellings(answers, [bench.truth[position] for position in positions])
         own = np.log(bench.ranks(variant, positions))
         # The manifest's own comes first: an order that was fitted to a broken pipeline must be undone.
-        others = [tuple(each for each in variant if isinstance(each, Change))]
+        others: list[Variant] = [tuple(each for each in variant if isinstance(each, Change))]
         others += [extended(variant, option) for option in options]
         leads = {other: own - np.log(bench.ranks(other, positions)) for other in others}
         best = max(leads, key=lambda each: leads[each].sum())

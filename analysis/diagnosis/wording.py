@@ -140,7 +140,7 @@ def diagnosis_blocks(result: Diagnosis) -> Iterator[Block]:
         yield "No candidate tries other weights, other data or another precision; check those too."
     yield from result.notes
     tested = (
-        f"{result.tests} went on to McNemar's exact test, which is corrected for that number"
+        f"McNemar's exact test is corrected for the {_counted(result.tests, 'test')} that they earned"
         if result.tests
         else f"none earned a test on the other {result.held_out:,}"
     )

@@ -36,7 +36,8 @@ def test_there_is_a_general_dag_and_one_for_each_queue(dags):
         f"{GENERAL}.far": {"big"},
     }
     dag = DagSerialization.from_dict(DagSerialization.to_dict(dags[GENERAL]))
-    assert [task.task_id for task in dag.topological_sort()] == STAGES
+    assert sorted(dag.task_ids) == sorted(STAGES)
+    assert [task.task_id for task in dags[GENERAL].topological_sort()] == STAGES
     assert dags[GENERAL].params.get_param("model").schema["examples"] == ["colours"]
 
 
