@@ -146,7 +146,7 @@ def diagnosis_blocks(result: Diagnosis) -> Iterator[Block]:
     )
     refused = f" {len(result.not_run)} could not be run on this model." if result.not_run else ""
     yield (
-        f"{_counted(result.candidates, 'candidate')} were tried on up to "
+        f"{_counted(result.candidates, 'candidate')} were compared on up to "
         f"{result.samples - result.held_out:,} samples, and {tested}.{refused} {_cost(result)}\n"
         f"They cover: {', '.join(result.aspects)}."
     )

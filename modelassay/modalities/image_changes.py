@@ -108,16 +108,8 @@ def _against_values(preprocessing: Preprocessing, recipe: Recipe) -> Iterator[Ch
         return
     rescale, normalize = recipe.scaling
     wanted = _black_and_white(recipe.scaling)
-    rescaling = _because(
-        edits.rescaling(rescale),
-        f"the pixels are not scaled as in {source}, which "
-        + (f"divides by {rescale.divide_by:g}" if rescale else "leaves them from 0 to 255"),
-    )
-    normalising = _because(
-        edits.normalising(normalize),
-        f"the pixels are not normalised as in {source}, which "
-        + (f"has mean {normalize.mean} and deviation {normalize.std}" if normalize else "doesn't normalise"),
-    )
+    rescaling = _because(edits.rescaling(rescale), f"the pixels are not scaled as in {source}")
+    normalising = _because(edits.normalising(normalize), f"the pixels are not normalised as in {source}")
     # By their effect, since a mean of 123.675 on bytes is one of 0.485 on fractions.
     for changes in ([], [rescaling], [normalising], [rescaling, normalising]):
         changed = preprocessing
