@@ -23,13 +23,15 @@ _PRELOADED = (
 
 def _preload() -> None:
     """Tasks are forked from this process, and each would spend longer importing these than working."""
+    from modelassay.spec.base import Frozen
     from modelassay.spec.catalog import KINDS
     from modelassay.spec.plan import Plan
     from modelassay.spec.sweep import Cell
 
     for name in _PRELOADED:
         import_module(f"modelassay.{name}")
-    for model in (*KINDS.values(), Plan, Cell):
+    models: list[type[Frozen]] = [*KINDS.values(), Plan, Cell]
+    for model in models:
         model.model_rebuild()
 
 
