@@ -6,8 +6,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from modelassay.analysis.charts import BLUE, ORANGE, STYLE, svg
-from modelassay.analysis.sweep_tables import Result, short_label
-from modelassay.analysis.timing_tables import shown_rate
+from modelassay.analysis.sweep_tables import Result, marked_rate, short_label
 
 _MOST_ROWS = 64
 
@@ -33,10 +32,11 @@ def cells_chart(results: Sequence[Result]) -> bytes | None:
                 arms = [[100 * (found.value - found.low)], [100 * (found.high - found.value)]]
                 accuracy.errorbar(100 * found.value, row, xerr=arms, fmt="o", color=BLUE, capsize=2, ms=4)
         for speed in speeds:
-            rates = {row: timing.samples_per_s for row, timing in enumerate(timings) if timing}
-            bars = speed.barh(list(rates), list(rates.values()), height=0.7, color=ORANGE)
-            speed.bar_label(bars, [shown_rate(rate) for rate in rates.values()], padding=3)
+            timed = {row: timing for row, timing in enumerate(timings) if timing}
+            bars = speed.barh(list(timed), [each.samples_per_s for each in timed.values()], 0.7, color=ORANGE)
+            speed.bar_label(bars, list(map(marked_rate, timed.values())), padding=3)
+            speed.locator_params(axis="x", nbins=4)
             speed.set_xlabel("the model's samples/s")
-            speed.margins(x=0.15)
+            speed.margins(x=0.25)
             speed.grid(axis="x", color="#e4e4e4")
         return svg(figure)

@@ -87,13 +87,17 @@ def _method(result: Result, timing: Timing | None) -> dict[str, str]:
     }
 
 
+def marked_rate(timing: Timing) -> str:
+    return shown_rate(timing.samples_per_s) + "*" * is_disturbed(timing)
+
+
 def _figures(timing: Timing | None, whole: Timing | None) -> dict[str, str]:
     timing, whole = (each if each and not each.emulated else None for each in (timing, whole))
     return {
         "model\np50 ms": marked(timing, timing.p50_ms) if timing else ABSENT,
         "end-to-end\np50 ms": marked(whole, whole.p50_ms) if whole else ABSENT,
         "end-to-end\np90 ms": milliseconds(whole.p90_ms) if whole else ABSENT,
-        "model\nsamples/s": shown_rate(timing.samples_per_s) if timing else ABSENT,
+        "model\nsamples/s": marked_rate(timing) if timing else ABSENT,
         "peak\nMiB": mebibytes(timing.peak_host_bytes) if timing else ABSENT,
     }
 

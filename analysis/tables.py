@@ -13,7 +13,7 @@ from modelassay.store.records import MetricResult, Run, Timing
 NOT_COMPARABLE = (
     "These runs did not all score the same samples and labels. Compare figures only within a table."
 )
-DISTURBED = "* Something else was using the machine, so this may be too high."
+DISTURBED = "* Something else was using the machine, so this may be too slow."
 ABSENT = "-"
 
 

@@ -52,7 +52,7 @@ def task_states(up, path):
     return [(each["task_id"], each["state"]) for each in tasks]
 
 
-def test_24_cells_from_the_form_end_in_one_report_and_red(up, tmp_path):
+def test_24_cells_from_the_form_end_in_one_report_and_red(up):
     for name, weights in (("grid-a", RIGHT), ("grid-b", RIGHT), ("grid-c", WORSE), ("grid-d", RIGHT)):
         write_weights(up.manifests, name, weights)
     (up.manifests / "grid-d.onnx").write_text("<b>a login page</b>")
@@ -66,19 +66,17 @@ def test_24_cells_from_the_form_end_in_one_report_and_red(up, tmp_path):
         form.get_by_role("button", name="Matrix").click()
         form.locator("#element_batch_size").fill("1,2,8")
         form.locator("#element_threads").fill("1,2")
-        page.screenshot(path=tmp_path / "form.png")
         form.get_by_role("button", name="Trigger").click()
         page.wait_for_url("**/runs/**")
         run_page = page.url
         page.goto("about:blank")
         path, state = up.ended_run("modelassay.sweep", 3000)
         page.goto(run_page)
-        page.get_by_role("link", name="Report").first.click()
+        page.get_by_role("link", name="Report", exact=True).click()
         report = page.frame_locator("iframe").locator("body")
         expect(report).to_contain_text("6 of 24 cells failed")
         expect(report.get_by_role("cell", name="80.00% (49.0 to 94.3)")).to_have_count(12)
         expect(report.get_by_role("cell", name="50.00% (23.7 to 76.3)")).to_have_count(6)
-        page.screenshot(path=tmp_path / "report.png")
     states = task_states(up, path)
     assert (state, states.count(("evaluate", "success")), ("alert", "success") in states) == (
         "failed",

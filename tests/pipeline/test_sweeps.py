@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from modelassay.store.watch import Watch
 from support.colours import write_colours, write_laboured, write_manifest
 from support.nights import RIGHT, WORSE, release_kernels, webhook, write_mixer
 
@@ -112,5 +113,7 @@ def test_a_slowdown_is_confirmed_and_its_package_and_layer_type_are_named(folder
     changed = [(each["area"], each["name"]) for each in slower["causes"]["differences"]]
     assert changed == [("weights", "sha256"), ("packages", "assay-kernels")]
     assert slower["causes"]["layer_types"][0]["type"] == "matmul"
+    # The one that the baseline needs, and the one that may become it.
+    assert Watch(store).needed_runs() == {slower["baseline"], slower["run"]}
     locks = [store.plan(slower[each]).environment.lock for each in ("baseline", "run")]
     assert [each.versions["assay-kernels"] for each in locks] == ["1.0", "2.0"]
