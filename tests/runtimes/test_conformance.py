@@ -137,3 +137,19 @@ def test_half_precision_is_really_used(ran, medium, precision, bits):
     assert result["settings"]["precision"] == precision
     assert not (np.frexp(output)[0] * 2**bits % 1).any()
     assert 0 < np.abs(output - exact).max() < 2 ** (4 - bits) * np.abs(exact).max()
+
+
+@pytest.mark.parametrize(
+    ("plain", "tuning", "setting", "value"),
+    [
+        ("pytorch/image-float32", "the channels-last memory format", "contiguous", False),
+        ("pytorch/image-float32", "oneDNN off", "onednn", False),
+        ("onnxruntime/onnx", "no graph optimisation", "graph_optimization", "ORT_DISABLE_ALL"),
+        ("onnxruntime/onnx", "basic graph optimisation only", "graph_optimization", "ORT_ENABLE_BASIC"),
+        ("tensorflow/keras", "no graph optimisation", "disable_meta_optimizer", True),
+    ],
+)
+def test_a_tuning_takes_effect_and_keeps_the_outputs(ran, plain, tuning, setting, value):
+    tuned = ran(f"{plain.partition('/')[0]}/{tuning}")
+    assert tuned["settings"][setting] == value
+    np.testing.assert_allclose(only(tuned["together"]), only(ran(plain)["together"]), atol=2e-5, rtol=0)

@@ -85,4 +85,6 @@ record("keras-hub", "keras-hub", "bert", known.BERT_FEEDS)
 record("headless", "keras-hub", "headless", known.BERT_FEEDS)
 Path(shutil.copytree("bert", "random-head"), "task.weights.h5").unlink()
 record("random-head", "keras-hub", "random-head", known.BERT_FEEDS)
+if record(tuning := "no graph optimisation", "keras", "mixer.keras", known.MIXER_FEEDS, tuning=tuning):
+    recorder.results[tuning]["settings"] |= tf.config.optimizer.get_experimental_options()
 recorder.save()
