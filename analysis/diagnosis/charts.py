@@ -17,7 +17,7 @@ def _intervals(
     names: Sequence[str], rows: Sequence[tuple[float, float, float, bool]], neutral: float, text: str
 ) -> tuple[Figure, Axes]:
     """A row is a value, the ends of its interval, and whether it is settled."""
-    figure, [panel] = labelled_rows(names, 1, 0.3)
+    figure, [panel] = labelled_rows(names, 1, 0.4)
     panel.axvline(neutral, color="#333333", linewidth=1)
     for row, (value, low, high, is_settled) in enumerate(rows):
         panel.errorbar(
@@ -30,7 +30,7 @@ def _intervals(
             capsize=3,
             label="a difference is shown" if is_settled else "none is shown",
         )
-        panel.annotate(text.format(value), (high, row), (6, 0), textcoords="offset points", va="center")
+        panel.annotate(text.format(value), (value, row), (0, 6), textcoords="offset points", ha="center")
     panel.margins(x=0.08)
     return figure, panel
 
@@ -62,7 +62,7 @@ def mistakes_chart(result: Sensitivity) -> bytes:
         panel.set_xscale("symlog", linthresh=5, linscale=1.2)
         ticks = [-100, -50, -20, -10, -5, -2, 0, 2, 5, 10, 20, 50, 100]
         panel.set_xticks(ticks, [f"{tick:+}" if tick else "0" for tick in ticks])
-        panel.set_xlim(-105, 1.5 * max(high for _, _, high, _ in rows) + 2)
+        panel.set_xlim(-130, 1.5 * max(high for _, _, high, _ in rows) + 2)
         panel.set_xlabel(
             f"change in {result.metric}, in points, with its 95% interval; the scale is logarithmic beyond 5"
         )

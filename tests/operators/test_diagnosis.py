@@ -64,4 +64,6 @@ def test_the_tasks_store_one_diagnosis_even_where_they_run_twice(dags, workspace
         task.run = run
         result = task.execute(context)
     assert (result["run"], result["samples"], result["verdict"]) == (run, 9, "inconclusive")
-    assert "9 samples are too few" in Diagnoses(Store(workspace.database_url())).page(f"{GENERAL}/one")
+    assert "9 samples are too few to tell. About 280" in Diagnoses(Store(workspace.database_url())).page(
+        f"{GENERAL}/one"
+    )

@@ -73,9 +73,8 @@ def test_a_gap_that_nothing_explains_lists_what_was_ruled_out(write, command):
 
 
 @pytest.mark.slow
-def test_without_a_judged_claim_it_is_a_gain_and_with_few_samples_nothing_is_told(write, command):
+def test_without_a_judged_claim_it_is_a_gain(write, command):
     assert "a gain and not a fault" in command("diagnose", write("BGR"), "--limit", 299)
-    assert "10 samples are too few to tell. About 2" in command("diagnose", "colours")
 
 
 @pytest.mark.slow
@@ -94,7 +93,7 @@ def test_sensitivity_and_that_pods_get_the_same_with_a_launch_for_each_order(
     monkeypatch.setattr(speed_settings, "_configurations", one_setting)
     result = command("diagnose", write(), "--sensitivity", "--json")
     rows = {each["mistake"]: each["top1"] for each in result["mistakes"]}
-    # Green stays right, and of the reds that are labelled green and the blues labelled red, the blues turn.
+    # The 90 greens stay right, and the 10 blues that are labelled red become so.
     assert (rows["as written"], rows["BGR, with mean and deviation left in place"]) == (270, 100)
     assert [each["setting"] for each in result["speed"]] == ["no graph optimisation"]
     assert Path(result["report"]).read_text().count("data:image/svg+xml") == 2
