@@ -48,6 +48,11 @@ def headline(result: Diagnosis) -> str:
     if result.verdict == "gain":
         holds = "No claim lies above the result" if "refuted" in verdicts else holds
         return f"{holds}, so this is a gain and not a fault: {_counted(found, 'change')} would score higher."
+    if result.verdict == "inconclusive" and "refuted" in verdicts and result.mended and not result.gap:
+        return (
+            "The manifest contradicts its model, and with that mended no claim lies above the result. "
+            f"But {result.samples:,} samples are too few to confirm the gain."
+        )
     if result.verdict == "inconclusive":
         needed = result.samples_needed
         enough = f" About {_rounded_up(needed):,} would show a fault of ten points." if needed else ""
