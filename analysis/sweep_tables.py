@@ -65,17 +65,19 @@ def cells_table(results: Sequence[Result]) -> Table:
     metrics = list(dict.fromkeys(name for each in results for name in each.run.metrics))
     rows = [
         {name: str(each.axes[name] or ABSENT) for name in names}
+        | {"check": each.verdict or ABSENT}
         | _method(each, timing)
         | {f"{name}\n(95% interval)": tables.with_interval(each.run.metrics.get(name)) for name in metrics}
         | _figures(timing, whole)
-        | {"check": each.verdict or ABSENT, "run": each.run.id[-6:]}
+        | {"run": each.run.id[-6:]}
         for each in results
         for timing, whole in each.timings or [(None, None)]
     ]
     headers = [header for header in rows[0] if any(row[header] != ABSENT for row in rows)]
-    first = next(at for at, header in enumerate(headers) if header not in (*names, "scenario"))
-    last = len(headers) - 1 - ("check" in headers)
-    return Table(headers, [[row[header] for header in headers] for row in rows], range(first, last))
+    first = next(at for at, header in enumerate(headers) if header not in (*names, "check", "scenario"))
+    return Table(
+        headers, [[row[header] for header in headers] for row in rows], range(first, len(headers) - 1)
+    )
 
 
 def _method(result: Result, timing: Timing | None) -> dict[str, str]:
