@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 _POLL_S = 1.0
 _REMOVAL_DEADLINE_S = 30
+_WORK_NAME = PurePosixPath(base.WORK_FOLDER).relative_to("/tmp")
+_ARCHIVE_END = bytes(2 * tarfile.BLOCKSIZE)
 
 
 class DockerLauncher:
@@ -88,6 +90,8 @@ class DockerLauncher:
             use_config_proxy=False,
         )["Id"]
         try:
+            # Otherwise the supervisor may make the folder just as the engine does, which fails the copy.
+            client.put_archive(container, "/tmp", _header(_WORK_NAME, tarfile.DIRTYPE) + _ARCHIVE_END)
             wanted = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
             with closing(client.attach_socket(container, wanted)) as stream:
                 client.start(container)
@@ -159,29 +163,27 @@ def host_settings(target: Target) -> dict[str, Any]:
     return settings
 
 
+def _header(path: PurePosixPath, kind: bytes, size: int = 0) -> bytes:
+    member = tarfile.TarInfo(str(path))
+    member.type, member.size, member.mode = kind, size, 0o755
+    member.uid = member.gid = base.USER_ID
+    return member.tobuf()
+
+
 def _archive(inputs: Mapping[str, str], cache: Cache) -> Iterator[bytes]:
     """A tar stream of the working folder, made as it is sent: weights may be larger than memory."""
-    paths = {
-        PurePosixPath(base.WORK_FOLDER).relative_to("/tmp") / name: sha256 for name, sha256 in inputs.items()
-    }
-
-    def header(path: PurePosixPath, kind: bytes, size: int = 0) -> bytes:
-        member = tarfile.TarInfo(str(path))
-        member.type, member.size, member.mode = kind, size, 0o755
-        member.uid = member.gid = base.USER_ID
-        return member.tobuf()
-
+    paths = {_WORK_NAME / name: sha256 for name, sha256 in inputs.items()}
     for folder in sorted({parent for path in paths for parent in path.parents[:-1]}):
-        yield header(folder, tarfile.DIRTYPE)
+        yield _header(folder, tarfile.DIRTYPE)
     for path, sha256 in paths.items():
         blob = cache.blob(sha256)
-        yield header(path, tarfile.REGTYPE, size := blob.stat().st_size)
+        yield _header(path, tarfile.REGTYPE, size := blob.stat().st_size)
         with blob.open("rb") as file:
             yield from iter(lambda: file.read(1 << 20), b"")
         # An empty chunk would end the request.
         if padding := -size % tarfile.BLOCKSIZE:
             yield bytes(padding)
-    yield bytes(2 * tarfile.BLOCKSIZE)
+    yield _ARCHIVE_END
 
 
 def _lines(stream: Any) -> Iterator[str]:
