@@ -1,4 +1,4 @@
-"""Self-contained HTML pages: one that compares runs, and one for a diagnosis."""
+"""Self-contained HTML pages."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -40,8 +40,13 @@ def render_page(template: str, **values: object) -> str:
 
 
 def render_diagnosis(result: Diagnosis | Sensitivity) -> str:
-    page = _environment().get_template("diagnosis/page.html")
-    return page.render(title=wording.heading(result), result=result, wording=wording, charts=diagnosis_charts)
+    return render_page(
+        "diagnosis/page.html",
+        title=wording.heading(result),
+        result=result,
+        wording=wording,
+        charts=diagnosis_charts,
+    )
 
 
 def render_report(
@@ -50,8 +55,8 @@ def render_report(
     """The runs whose receipts are given are shown in full. The others stand only in the comparison."""
     runs = [run for group in groups for run in group.runs]
     detailed = [run for run in runs if run.id in receipts]
-    page = _environment().get_template("report.html")
-    return page.render(
+    return render_page(
+        "report.html",
         title=", ".join(dict.fromkeys(run.model for run in detailed)),
         groups=groups,
         runs=runs,

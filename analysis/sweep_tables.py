@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from modelassay.analysis import tables
+from modelassay.analysis.claims import diagnose_command
 from modelassay.analysis.comparison import compare
 from modelassay.analysis.regression_tables import grouped_notes
 from modelassay.analysis.tables import ABSENT, Table, marked, milliseconds
@@ -137,7 +138,8 @@ def notes(results: Sequence[Result]) -> list[str]:
 
     def of(result: Result) -> list[str]:
         refuted = [
-            f"The claim of {each.metric} {each.claimed:.2%} is refuted."
+            f"The claim of {each.metric} {each.claimed:.2%} is refuted. "
+            f"To find out why: {diagnose_command(result.run)}"
             for each in result.run.claims
             if each.verdict == "refuted"
         ]

@@ -1,5 +1,5 @@
 """The Airflow DAG that says why a model falls short of its claim."""
 
-from modelassay.operators.diagnosis import build_diagnosis_dags
+from modelassay.operators import build_diagnosis_dags
 
 globals().update(build_diagnosis_dags())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from modelassay.operators.builder import build_dags, check_manifests
+    from modelassay.operators.diagnosis import build_diagnosis_dags
     from modelassay.operators.docker import DockerRunnerOperator
     from modelassay.operators.kubernetes import PodRunnerOperator
     from modelassay.operators.runner import LocalRunnerOperator
@@ -19,6 +20,7 @@ __all__ = [
     "ProvisionOperator",
     "ScoreOperator",
     "build_dags",
+    "build_diagnosis_dags",
     "check_manifests",
 ]
 _MODULES = {
@@ -26,6 +28,7 @@ _MODULES = {
     "LocalRunnerOperator": "runner",
     "PodRunnerOperator": "kubernetes",
     "build_dags": "builder",
+    "build_diagnosis_dags": "diagnosis",
     "check_manifests": "builder",
 }
 

@@ -16,6 +16,11 @@ def sweep_dag_id(name: str | None) -> str:
     return f"{_PREFIX}sweep.{name}" if name else f"{_PREFIX}sweep"
 
 
+def diagnosis_dag_id(target: str | None = None) -> str:
+    """Only a target with a queue has its own."""
+    return f"{_PREFIX}diagnose.{target}" if target else f"{_PREFIX}diagnose"
+
+
 def model_and_target(dag_id: str) -> tuple[str, str] | None:
     model, separator, target = dag_id.removeprefix(_PREFIX).partition("__")
     return (model, target) if separator and dag_id.startswith(_PREFIX) else None

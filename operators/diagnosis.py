@@ -11,7 +11,7 @@ from airflow.sdk import DAG, Context, Param, get_parsing_context
 
 from modelassay.errors import InputError, unknown
 from modelassay.operators.base import StageOperator, WorkOperator
-from modelassay.operators.diagnosis_ids import diagnosis_dag_id
+from modelassay.operators.dag_ids import diagnosis_dag_id
 from modelassay.operators.links import ReportLink
 from modelassay.operators.runner import LocalRunnerOperator, launcher_for
 from modelassay.operators.stages import FetchOperator

@@ -55,6 +55,8 @@ class PodRunnerOperator(RunnerOperator, KubernetesPodOperator):
                 f"the connection {target.kubernetes.connection} leads to no cluster ({error}); "
                 "mend it in Airflow, or set KUBECONFIG"
             ) from None
+        # Airflow would go on with the pod of this task's last launch.
+        self.pod = None
         ticket = pods.issue_ticket(run, launch)
         try:
             with cluster.asking():

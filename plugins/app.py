@@ -8,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from modelassay.errors import ModelassayError
+from modelassay.store.diagnoses import Diagnoses
 from modelassay.store.store import Store
 from modelassay.store.sweeps import Sweeps
 from modelassay.workspace import Workspace
@@ -46,6 +47,7 @@ def _page(origins: list[str]) -> Response:
         found = next((run for origin in origins for run in store.runs(1, origin=origin)), None)
         sweep_id = next(filter(None, (Sweeps(store).latest(origin=origin) for origin in origins)), None)
         html = store.report(found.id) if found else sweep_id and Sweeps(store).report(sweep_id)
+        html = next(filter(None, map(Diagnoses(store).page, origins)), None) or html
     except ModelassayError as error:
         return PlainTextResponse(str(error), 503, _HEADERS)
     if html:

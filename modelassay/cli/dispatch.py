@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from modelassay.artifacts.sources import Sources
 from modelassay.errors import InputError, ModelassayError
-from modelassay.operators.diagnosis_ids import diagnosis_dag_id
+from modelassay.operators.dag_ids import diagnosis_dag_id
 from modelassay.pipeline.local import run_locally
 from modelassay.pipeline.published import find_contradictions, warn_of
 from modelassay.pipeline.results import summarize

@@ -68,8 +68,11 @@ def test_scores_times_and_traces_within_its_limits(bench):
     write_colours(bench.folder)
     write_laboured(bench.folder)
     bench.write_target(**limits)
-    run = bench.prepare("laboured", scenario="single-stream", trace="hardware")
+    # Each process of a timing is a pod of its own, from one task.
+    repeats = 2 if bench.launcher == "kubernetes" else 1
+    run = bench.prepare("laboured", scenario="single-stream", repeats=repeats, trace="hardware")
     summary = bench.finish(run)
+    assert summary["timings"][0]["processes"] == repeats
     assert (summary["samples"], summary["metrics"]["top1"]["value"]) == (10, 0.8)
     assert [(each["scope"], each["emulated"]) for each in summary["timings"]] == [
         ("model", False),

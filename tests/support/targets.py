@@ -86,14 +86,14 @@ class Bench:
     def execute(self, operator, **conf):
         return operator.execute(self._context(operator.task_id, **conf))
 
-    def prepare(self, model="colours", scenario="none", **conf):
+    def prepare(self, model="colours", scenario="none", repeats=1, **conf):
         """Run `provision` and `fetch`."""
         from modelassay.operators import FetchOperator, ProvisionOperator
 
         provision = ProvisionOperator(
             task_id="provision", model=model, target="bench", manifests=[self.folder]
         )
-        run_id = self.execute(provision, scenario=scenario, repeats=1, **conf)
+        run_id = self.execute(provision, scenario=scenario, repeats=repeats, **conf)
         self.execute(FetchOperator(task_id="fetch", run=run_id))
         workspace = Workspace.from_environment()
         return RunContext(workspace, Store(workspace.database_url()), run_id)

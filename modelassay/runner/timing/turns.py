@@ -1,22 +1,13 @@
 """One side of an interleaved comparison. Between its turns, the supervisor keeps it stopped."""
 
 import gc
-import json
-import sys
-from typing import Any
 
 from modelassay.protocols import Json
 from modelassay.runner.expectations import survey
-from modelassay.runner.job import Job
+from modelassay.runner.job import Job, ask
 from modelassay.runner.session import Session
-from modelassay.runner.supervisor import ASK_MARK
 from modelassay.runner.timing.loops import Query, time_each, warm_up
 from modelassay.runner.timing.pool import Pool
-
-
-def _ask(report: object) -> Any:
-    print(f"\n{ASK_MARK}{json.dumps(report)}", flush=True)
-    return json.loads(sys.stdin.readline())
 
 
 def take_turns(job: Job) -> Json:
@@ -28,7 +19,7 @@ def take_turns(job: Job) -> Json:
     pool, [batch_size] = Pool(session), job.method.batch_sizes
     report: object = None
     query: Query = id
-    while order := _ask(report):
+    while order := ask(report):
         scope, *block = order
         if block:
             first, count = block
