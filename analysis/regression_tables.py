@@ -62,7 +62,7 @@ def grouped_notes(notes_by_label: Iterable[tuple[str, Sequence[str]]]) -> list[s
 def series_table(latest: Sequence[tuple[Series, Check]]) -> Table:
     rows = [
         [
-            series.cell.label,
+            series.label,
             check.sweep,
             f"{check.created_at:%Y-%m-%d %H:%M}",
             check.verdict,
@@ -83,7 +83,7 @@ def as_markdown(regressions: Sequence[Json], latest: Sequence[tuple[Series, Chec
     for each in regressions:
         lines += ["", f"### {markdown_text(title(each))}", "", markdown_text(each["summary"]), ""]
         lines += [f"- {markdown_text(line)}" for line in details(each)]
-    if notes := grouped_notes((series.cell.label, check.notes) for series, check in latest):
+    if notes := grouped_notes((series.label, check.notes) for series, check in latest):
         lines += ["", "### Notes", "", *(f"- {markdown_text(note)}" for note in notes)]
     return "\n".join([*lines, ""])
 
@@ -101,7 +101,7 @@ def as_junit(regressions: Sequence[Regression], latest: Sequence[tuple[Series, C
         cases.append(
             Case(
                 group=check.sweep,
-                name=series.cell.label,
+                name=series.label,
                 outcome="failure" if own else "passed" if is_judged else "skipped",
                 message=" ".join(each["summary"] for each in own) or " ".join(check.notes),
                 text="\n\n".join(map(regression_text, own)),

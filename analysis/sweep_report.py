@@ -15,7 +15,7 @@ def render_sweep(
     sweep: SweepRun, regressions: Sequence[Regression], predictions_of: Callable[[str], Sequence[Prediction]]
 ) -> str:
     results = [
-        Result(each.cell, each.run, *((each.check.verdict, each.check.notes) if each.check else ()))
+        Result(each.cell, each.run, each.check.verdict if each.check else None, each.notes)
         for each in sweep.outcomes
         if each.run and each.run.status == "done"
     ]

@@ -25,7 +25,7 @@ class Result:
     cell: Cell
     run: Run
     verdict: str | None = None
-    check_notes: Sequence[str] = ()
+    cell_notes: Sequence[str] = ()
 
     @property
     def axes(self) -> Json:
@@ -144,7 +144,7 @@ def notes(results: Sequence[Result]) -> list[str]:
             if each.verdict == "refuted"
         ]
         own = [each for each in result.run.notes if not each.startswith(DISTURBED_NOTE)]
-        return [*refuted, *result.check_notes, *own]
+        return [*refuted, *result.cell_notes, *own]
 
     return grouped_notes((short_label(each, results), of(each)) for each in results)
 

@@ -151,7 +151,7 @@ def test_a_sweep_keeps_the_results_beside_a_broken_model_and_ends_red(up):
     write_manifest(up.manifests, "sweep", "pair", models=["colours", "lost"], **fields)
     eventually(lambda: "modelassay.sweep.pair" in up.dag_ids())
     sound, lost = modelassay_json("sweep", "pair", "--airflow", status=1)["cells"]
-    assert (sound["result"]["metrics"]["top1"]["value"], sound["check"]["verdict"]) == (0.8, "baseline")
+    assert (sound["result"]["metrics"]["top1"]["value"], sound["check"]) == (0.8, "baseline")
     assert 'lost.yaml:3: unknown model "nothing"' in lost["error"]
     assert up.ended_run("modelassay.sweep.pair", 10)[1] == "failed"
     for name in ("lost", "pair"):

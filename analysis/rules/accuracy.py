@@ -1,59 +1,99 @@
 """Accuracy against the baseline: a tolerance, and the paired test of `compare`."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
-from modelassay.analysis.comparison import Pairing
-from modelassay.analysis.rules.judgement import Judgement
-from modelassay.store.records import MetricResult, Run
+from modelassay.analysis.comparison import Pairing, Pairs, pair
+from modelassay.analysis.reproduction import rescored
+from modelassay.analysis.rules.judgement import Conclusion, Judgement
+from modelassay.store.records import MetricResult, Prediction, Run
 from modelassay.store.sweep_records import Check
 
 _RECENT_NIGHTS = 10
 _ROUNDING = 1e-12
 
+# A metric of the baseline, and of the run.
+_Moves = Sequence[tuple[MetricResult, MetricResult]]
+
+
+@dataclass(frozen=True)
+class AccuracyJudgement(Judgement):
+    pairing: Pairing | None = None
+    # For the history: each metric as it would be on the baseline's samples, so that other data moves none.
+    levels: Mapping[str, float] = field(default_factory=dict)
+
 
 def judge_accuracy(
-    baseline: Run, run: Run, pairing: Pairing | None, history: Sequence[Check], tolerance: float
-) -> Judgement:
-    """`pairing` is None where the two scored different samples."""
-    pairs = [
-        (old, new)
-        for name, new in run.metrics.items()
-        if (old := baseline.metrics.get(name)) and old.version == new.version
-    ]
-    if not pairs:
-        return Judgement("inconclusive", ["It shares no metric with its baseline; accept it as the new one."])
-    dropped = [(old, new) for old, new in pairs if old.value - new.value > tolerance + _ROUNDING]
-    if not pairing:
-        return _unpaired(dropped)
+    baseline: Run,
+    run: Run,
+    predictions: tuple[Sequence[Prediction], Sequence[Prediction]],
+    history: Sequence[Check],
+    tolerance: float,
+) -> AccuracyJudgement:
+    """Both are scored again by the metrics of either, so that a change of metrics hides nothing."""
+    names = list(dict.fromkeys([*run.metrics, *baseline.metrics]))
+
+    def moves(sides: Sequence[Sequence[Prediction]]) -> _Moves:
+        before, after = (rescored(names, side) for side in sides)
+        return [(before[name], after[name]) for name in names]
+
+    def beyond_tolerance(found: _Moves) -> _Moves:
+        return [(old, new) for old, new in found if old.value - new.value > tolerance + _ROUNDING]
+
+    whole, shared = moves(predictions), _shared(*predictions)
+    is_same_data = len(shared) == len(predictions[0]) == len(predictions[1])
+    sizes = f"{len(shared)} of its {len(predictions[1])} samples and labels are the baseline's."
+    if not is_same_data and (
+        unexplained := [each for each in beyond_tolerance(whole) if _exceeds_chance(*each)]
+    ):
+        sentence = f"{_told(unexplained)}, more than other samples would explain."
+        return AccuracyJudgement("worse", [sentence, sizes])
+    if 2 * len(shared) < len(predictions[0]):
+        sentences = [
+            f"{sizes} That is too few to pair, and {_told(whole)}. If that is sound, accept this run."
+        ]
+        return AccuracyJudgement("inconclusive", sentences)
+    paired = whole if is_same_data else moves(list(zip(*shared, strict=True)))
+    pairing = pair(baseline, run, shared)
+    conclusion, sentences = _conclude(beyond_tolerance(paired), pairing, history)
+    levels = {
+        old.name: base.value + (new.value - old.value)
+        for (base, _), (old, new) in zip(whole, paired, strict=True)
+    }
+    return AccuracyJudgement(
+        conclusion, [*sentences, *[f"{sizes} It is judged on those."] * (not is_same_data)], pairing, levels
+    )
+
+
+def _conclude(dropped: _Moves, pairing: Pairing, history: Sequence[Check]) -> tuple[Conclusion, list[str]]:
     flips = f"{len(pairing.lost)} samples lost, {len(pairing.gained)} gained, p = {pairing.p_value:.2g}"
     is_worse = pairing.is_significant and len(pairing.lost) > len(pairing.gained)
     if dropped and (is_worse or not all(_wavers(history, new.name) for _, new in dropped)):
-        return Judgement("worse", [f"{_fell(dropped)} ({flips})."])
+        return "worse", [f"{_told(dropped)} ({flips})."]
     if dropped:
-        return Judgement(
-            "inconclusive",
-            [f"{_fell(dropped)}, but it goes up and down, and the paired test shows no drop ({flips})."],
-        )
+        return "inconclusive", [
+            f"{_told(dropped)}, but it goes up and down, and the paired test shows no drop ({flips})."
+        ]
     if is_worse:
-        return Judgement("sound", [f"Accuracy fell, within the tolerance ({flips})."])
-    if pairing.is_significant:
-        return Judgement("sound", [f"Accuracy rose ({flips}); accept this run to hold later ones to it."])
-    return Judgement("sound")
+        return "sound", [f"Accuracy fell, within the tolerance ({flips})."]
+    return "sound", [
+        f"Accuracy rose ({flips}); accept this run to hold later ones to it."
+    ] * pairing.is_significant
 
 
-def _unpaired(dropped: Sequence[tuple[MetricResult, MetricResult]]) -> Judgement:
-    advice = (
-        "The samples or labels are not the baseline's, so nothing is paired; accept this run to pair again."
-    )
-    if beyond := [
-        (old, new)
-        for old, new in dropped
-        if old.value - new.value > math.hypot(old.value - old.low, new.high - new.value)
-    ]:
-        return Judgement("worse", [f"{_fell(beyond)}, more than other samples would explain.", advice])
-    return Judgement("inconclusive", [advice])
+def _shared(baseline: Sequence[Prediction], other: Sequence[Prediction]) -> Pairs:
+    """By content and label."""
+    waiting = defaultdict(list)
+    for each in reversed(baseline):
+        waiting[each.sample_sha256, each.label].append(each)
+    return [(olds.pop(), each) for each in other if (olds := waiting[each.sample_sha256, each.label])]
+
+
+def _exceeds_chance(old: MetricResult, new: MetricResult) -> bool:
+    return old.value - new.value > math.hypot(old.value - old.low, new.high - new.value)
 
 
 def _wavers(history: Sequence[Check], metric: str) -> bool:
@@ -61,8 +101,11 @@ def _wavers(history: Sequence[Check], metric: str) -> bool:
     values = [
         each.figures[metric] for each in history if each.verdict != "regression" and metric in each.figures
     ]
-    return any(new > old for old, new in pairwise(values[-_RECENT_NIGHTS:]))
+    return any(new > old + _ROUNDING for old, new in pairwise(values[-_RECENT_NIGHTS:]))
 
 
-def _fell(pairs: Sequence[tuple[MetricResult, MetricResult]]) -> str:
-    return " and ".join(f"{new.name} fell from {old.value:.2%} to {new.value:.2%}" for old, new in pairs)
+def _told(moves: _Moves) -> str:
+    return " and ".join(
+        f"{new.name} {'fell' if new.value < old.value else 'went'} from {old.value:.2%} to {new.value:.2%}"
+        for old, new in moves
+    )

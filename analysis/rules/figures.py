@@ -1,4 +1,4 @@
-"""The figures of a run that its history keeps. In all but metrics, more is worse."""
+"""The times and sizes of a run that its history keeps. More is worse."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -42,8 +42,7 @@ def peaks(run: Run) -> list[Figure]:
 
 
 def figures_of(run: Run) -> Mapping[str, float]:
-    metrics = {name: each.value for name, each in run.metrics.items()}
-    return metrics | {each.name: each.value for each in (*speeds(run), *peaks(run))}
+    return {each.name: each.value for each in (*speeds(run), *peaks(run))}
 
 
 def nights_with(history: Sequence[Check], figure: Figure) -> list[Check]:

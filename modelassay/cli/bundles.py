@@ -31,6 +31,10 @@ def export(arguments: Namespace) -> int:
     original = Original.stored(store, scored_runs(store, [arguments.run])[0])
     run, content = original.run, pack_bundle(original)
     file = output_file(arguments.out or Path(f"{run.model}-{run.id}{SUFFIX}"))
+    if file.is_file() and file.suffix != SUFFIX:
+        raise InputError(
+            f"{file} exists, and isn't named like a bundle; remove it, or give --out another name"
+        )
     write_atomically(file, content)
     whole = Origins.of(original.plan).by_role()
     shared = Origins.of(Plan.model_validate(shareable(original.receipt)["plan"])).by_role()

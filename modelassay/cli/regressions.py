@@ -44,7 +44,7 @@ def regressions(arguments: Namespace) -> int:
         log.warning(_NOTHING_WATCHED)
     if arguments.json:
         series = [
-            {"series": each.cell.label, **each.cell.axes, "baseline": each.baseline_id, "sweep": check.sweep}
+            {"series": each.label, **each.cell.axes, "baseline": each.baseline_id, "sweep": check.sweep}
             | {"run": check.run_id, "checked_at": check.created_at.isoformat()}
             | {"verdict": check.verdict, "notes": check.notes}
             for each, check in latest
@@ -53,7 +53,7 @@ def regressions(arguments: Namespace) -> int:
     elif latest:
         print_blocks(
             wording.series_table(latest),
-            "\n".join(wording.grouped_notes((each.cell.label, check.notes) for each, check in latest)),
+            "\n".join(wording.grouped_notes((each.label, check.notes) for each, check in latest)),
             *map(wording.regression_text, found),
             wording.headline(found, len(latest)) + f" {wording.ACCEPTING}" * is_open,
         )
@@ -75,4 +75,4 @@ def _accept(store: Store, reference: str) -> None:
         run_id = str(regression.run_id)
     series, accepted = watch.accept_run(run_id)
     answered = f", which accepts {', '.join(f'R{number}' for number in accepted)}" if accepted else ""
-    log.info("The baseline of %s is now %s%s.", series.cell.label, run_id, answered)
+    log.info("The baseline of %s is now %s%s.", series.label, run_id, answered)

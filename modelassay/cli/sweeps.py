@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -127,7 +128,7 @@ def _show(summary: Json, arguments: Namespace) -> int:
     if arguments.json:
         print_json(summary)
     else:
-        print_blocks(*_blocks(summary))
+        print_blocks(*_blocks(summary, arguments.sweep))
     claims = [claim for each in summary["cells"] if each["result"] for claim in each["result"]["claims"]]
     if summary["status"] == "failed":
         return RUN_FAILED
@@ -135,12 +136,11 @@ def _show(summary: Json, arguments: Namespace) -> int:
     return REFUTED if arguments.strict and is_worse else 0
 
 
-def _blocks(summary: Json) -> Iterator[tables.Table | str]:
+def _blocks(summary: Json, reference: str) -> Iterator[tables.Table | str]:
     cells = [(Cell(**{name: each[name] for name in AXES}), each) for each in summary["cells"]]
     results = [
-        sweep_tables.Result(cell, from_summary(each["result"]), check.get("verdict"), check.get("notes", ()))
+        sweep_tables.Result(cell, from_summary(each["result"]), each["check"], each["notes"])
         for cell, each in cells
-        for check in [each["check"] or {}]
         if each["result"] and each["result"]["status"] == "done"
     ]
     for group in sweep_tables.comparable(results):
@@ -156,5 +156,5 @@ def _blocks(summary: Json) -> Iterator[tables.Table | str]:
     failures = [(cell.label, [f"failed: {each['error']}"] if each["error"] else []) for cell, each in cells]
     yield "\n".join(regression_tables.grouped_notes(failures))
     failed = sum(bool(each["error"]) for _, each in cells)
-    again = f" `modelassay sweep {summary['sweep']} --only-failed` runs just those." * bool(failed)
+    again = f" `modelassay sweep {shlex.quote(reference)} --only-failed` runs just those." * bool(failed)
     yield f"{sweep_tables.headline(summary['sweep'], len(cells), failed)}{again}\nReport: {summary['report']}"

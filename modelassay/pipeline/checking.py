@@ -7,21 +7,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from modelassay.analysis.comparison import Pairing, compare
 from modelassay.analysis.receipt_differences import Receipt, differences
-from modelassay.analysis.rules.accuracy import judge_accuracy
+from modelassay.analysis.rules.accuracy import AccuracyJudgement, judge_accuracy
 from modelassay.analysis.rules.causes import flipped, slowed_types
 from modelassay.analysis.rules.figures import figures_of, peaks, speeds
 from modelassay.analysis.rules.judgement import Judgement
 from modelassay.analysis.rules.memory import judge_memory
 from modelassay.analysis.rules.speed import SpeedJudgement, judge_speed
-from modelassay.errors import ModelassayError
+from modelassay.errors import ModelassayError, listing
 from modelassay.files import hash_json
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.launchers.base import Launcher
 from modelassay.pipeline.rematch import Rematch
 from modelassay.protocols import Json
-from modelassay.spec.sweep import Rules, fraction
+from modelassay.spec.sweep import Cell, Rules, fraction
 from modelassay.store.store import Store
 from modelassay.store.sweep_records import Check, CheckVerdict, Finding, Kind, Outcome, SweepRun
 from modelassay.store.sweeps import Sweeps
@@ -42,13 +41,19 @@ def check_run(run: RunContext, launcher: Callable[[], Launcher]) -> None:
     )
     series = watch.series_of(named, run.id)
     history = watch.history(series)
-    opened = {each.kind for each in watch.regressions([series.id])}
+    is_open = watch.regressions([series.id])
+    opened = {each.kind for each in is_open}
     judged, findings = _judge(run, launcher, rules, history, configuration, opened) if history else ({}, [])
-    speed = judged.get("speed")
+    speed, accuracy = judged.get("speed"), judged.get("accuracy")
+    metrics = {name: each.value for name, each in result.metrics.items()}
     notes = [
         sentence for each in judged.values() if each.conclusion != "worse" for sentence in each.sentences
     ]
-    sound = {kind for kind, each in judged.items() if each.conclusion in ("sound", "machine")} | {"failure"}
+    sound = {kind for kind, each in judged.items() if each.conclusion in ("sound", "machine")}
+    if history and configuration != history[0].configuration:
+        # Another sweep may ask more of the same series.
+        sound -= {each.kind for each in is_open if each.sweep != sweep}
+    sound.add("failure")
     check = Check(
         id=run.id,
         series_id=series.id,
@@ -58,12 +63,27 @@ def check_run(run: RunContext, launcher: Callable[[], Launcher]) -> None:
         cell_key=cell.key,
         verdict=_verdict(judged, bool(findings or opened - sound)),
         created_at=datetime.now(UTC),
-        notes=notes if history else ["Too little history: this first run is the baseline."],
-        figures=figures_of(result),
+        notes=notes if history else _first_notes(watch, cell),
+        figures={
+            **(accuracy.levels if isinstance(accuracy, AccuracyJudgement) else metrics),
+            **figures_of(result),
+        },
         configuration=configuration,
         speed_settled=not isinstance(speed, SpeedJudgement) or speed.settled,
     )
-    watch.record(check, findings, sound)  # type: ignore[arg-type]
+    watch.record(check, findings, sound)
+
+
+def _first_notes(watch: Watch, cell: Cell) -> list[str]:
+    """Other settings start a new series, whose baseline may be as bad as what the old one flagged."""
+    relatives = {
+        each.id
+        for each, _ in watch.latest_checks()
+        if (each.cell.model, each.cell.target) == (cell.model, cell.target)
+    }
+    others = listing(each.id for each in watch.regressions(relatives))
+    doubt = f"It may be a poor one: this model has open regressions in other series ({others})."
+    return ["Too little history: this first run is the baseline.", *[doubt] * bool(others)]
 
 
 def check_failure(store: Store, sweep: SweepRun, position: int) -> None:
@@ -114,7 +134,8 @@ def _judge(
 ) -> tuple[dict[Kind, Judgement], list[Finding]]:
     store = run.store
     baseline, result = store.run(history[0].id), store.run(run.id)
-    pairing: Pairing | None = next(iter(compare([baseline, result], store.predictions)[0].pairings), None)
+    predictions = store.predictions(baseline.id), store.predictions(run.id)
+    accuracy = judge_accuracy(baseline, result, predictions, history, fraction(rules.accuracy))
     with ExitStack() as cleanup:
         rematch = Rematch(run, (baseline, result), launcher, cleanup)
         speed = judge_speed(
@@ -133,10 +154,9 @@ def _judge(
             is_open="memory" in opened,
             remeasure=rematch.peaks,
         )
-        details: dict[Kind, Json] = {"accuracy": flipped(pairing), "speed": _layers(rematch, speed)}
-    accuracy = judge_accuracy(baseline, result, pairing, history, fraction(rules.accuracy))
+        details: dict[Kind, Json] = {"accuracy": flipped(accuracy.pairing), "speed": _layers(rematch, speed)}
     judged: dict[Kind, Judgement] = {"accuracy": accuracy, "speed": speed, "memory": memory}
-    last_good = next((each for each in reversed(history) if each.verdict != "regression"), history[0])
+    last_good = next((each for each in reversed(history) if each.verdict in ("ok", "machine")), history[0])
     changes = _changes(store, store.receipt(run.id), baseline.id, last_good.id)
     findings = [
         Finding(kind, " ".join(each.sentences), changes | details.get(kind, {}))

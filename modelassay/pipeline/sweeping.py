@@ -18,9 +18,9 @@ from modelassay.pipeline.machine import Patience, machine
 from modelassay.pipeline.results import summarize
 from modelassay.protocols import Json
 from modelassay.spec.catalog import Catalog
-from modelassay.spec.cells import expand
+from modelassay.spec.cells import Expansion, expand
 from modelassay.spec.request import Request
-from modelassay.spec.sweep import Sweep
+from modelassay.spec.sweep import Cell, Sweep
 from modelassay.store.store import Store
 from modelassay.store.sweep_records import Regression, SweepRun
 from modelassay.store.sweeps import Sweeps
@@ -35,18 +35,30 @@ def begin(
 ) -> tuple[str, list[int]]:
     """Store the cells. Returns the id of the sweep's run, and the positions of those to evaluate."""
     sweeps, expansion = Sweeps(store), expand(catalog, sweep)
+    earlier_id = sweeps.latest(sweep=sweep.name)
+    if only_failed and not earlier_id:
+        raise InputError(f"the sweep {sweep.name} has not run yet, so nothing has failed; run all of it")
+    had_run = [each for each in sweeps.read(earlier_id).outcomes if not each.error] if earlier_id else []
+    if sweep.rules:
+        expansion = _missing_none(expansion, [each.cell for each in had_run])
     expansion.require_cells(sweep.name)
-    kept = {}
-    if only_failed:
-        if not (earlier := sweeps.latest(sweep=sweep.name)):
-            raise InputError(f"the sweep {sweep.name} has not run yet, so nothing has failed; run all of it")
-        kept = {
-            each.cell.key: each.run.id
-            for each in sweeps.read(earlier).outcomes
-            if each.run and not each.error and (each.check or not sweep.rules)
-        }
+    kept = {
+        each.cell.key: each.run.id
+        for each in had_run
+        if only_failed and each.run and (each.check or not sweep.rules)
+    }
     waiting = [position for position, cell in enumerate(expansion.cells) if cell.key not in kept]
     return sweeps.begin(sweep, expansion, kept, origin), waiting
+
+
+def _missing_none(expansion: Expansion, had_run: Sequence[Cell]) -> Expansion:
+    """A cell that no longer suits is tried once more, and so fails. One that has gone is named."""
+    keys = {cell.key for cell in had_run}
+    cells = [*expansion.cells, *(cell for cell in expansion.unsuited if cell.key in keys)]
+    present = {cell.label for cell in cells}
+    gone = [cell.label for cell in had_run if cell.label not in present]
+    unsuited = {cell: reason for cell, reason in expansion.unsuited.items() if cell.key not in keys}
+    return replace(expansion, cells=cells, unsuited=unsuited, gone=gone)
 
 
 def evaluate_locally(
@@ -106,7 +118,9 @@ def _summary(sweep: SweepRun, regressions: Sequence[Regression], workspace: Work
             "label": each.cell.label,
             "status": "failed" if each.error else "done",
             "error": each.error,
-            "check": {"verdict": each.check.verdict, "notes": each.check.notes} if each.check else None,
+            "check": each.check.verdict if each.check else None,
+            "kept": each.is_kept,
+            "notes": each.notes,
             "result": summarize(each.run, workspace) if each.run else None,
         }
         for each in sweep.outcomes

@@ -149,13 +149,14 @@ class Catalog:
 
     def unreadable_names(self, kind: type[Manifest]) -> set[str]:
         """Those that broken files seem to define. A pattern must not pass over them in silence."""
-        files = {problem.file for problem in self.unreadable}
-        return {
-            name
-            for file in files
-            if _KIND_NAMES[kind] in _seeming_values(file, "kind")
-            for name in _seeming_values(file, "name")[:1] or [file.stem]
-        }
+        found = set()
+        for file in {problem.file for problem in self.unreadable}:
+            kinds = _seeming_values(file, "kind")
+            # What has no kind that we know is most likely a model.
+            for given, name in zip(kinds or [""], [*_seeming_values(file, "name"), file.stem], strict=False):
+                if KINDS.get(given.lower(), Model) is kind:
+                    found.add(name)
+        return found
 
     def versions(self, kind: type[M], name: str) -> list[Entry[M]]:
         """The valid versions of a name, highest first."""
@@ -303,5 +304,5 @@ def _seeming_values(file: Path, key: str) -> list[str]:
             lines = stream.read(1 << 16).replace(b"\0", b"").decode(errors="ignore").splitlines()
     except OSError:
         lines = []
-    found = (re.match(rf"\W*{key}\s*:([^#]*)", line) for line in lines)
+    found = (re.match(rf"[^\w ]*{key}\s*:([^#]*)", line) for line in lines)
     return [each[1].strip(" \t\"'") for each in found if each]

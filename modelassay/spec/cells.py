@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import product
@@ -28,10 +27,20 @@ class Expansion:
     cells: Sequence[Cell]
     # Why a cell will fail, where the manifests already show it. It stays a cell, so that the sweep ends red.
     problems: dict[Cell, str]
-    # The labels of the combinations that don't suit, by the reason.
-    left_out: dict[str, list[str]]
+    # The combinations that don't suit, each with the reason.
+    unsuited: dict[Cell, str]
     # The positions of the exclusions that left nothing out.
     idle_exclusions: Sequence[int]
+    # The labels of those that ran last time, and are no cells now.
+    gone: Sequence[str] = ()
+
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        """Labels by the reason."""
+        found = {"it ran last time, and the sweep no longer has it": list(self.gone)} if self.gone else {}
+        for cell, reason in self.unsuited.items():
+            found.setdefault(reason, []).append(cell.label)
+        return found
 
     def require_cells(self, name: str) -> None:
         if not self.cells:
@@ -70,7 +79,7 @@ def expand(catalog: Catalog, sweep: Sweep) -> Expansion:
         )
     cells, idle = [], set(range(len(sweep.exclude)))
     problems: dict[Cell, str] = {}
-    left_out: dict[str, list[str]] = {}
+    unsuited: dict[Cell, str] = {}
     for values in product(*axes.values()):
         cell = Cell.model_validate(dict(zip(axes, values, strict=True)) | {"common": sweep.settings})
         fault: Exception | None = None
@@ -81,7 +90,7 @@ def expand(catalog: Catalog, sweep: Sweep) -> Expansion:
         if fitting := {index for index, each in enumerate(sweep.exclude) if _fits(each, resolved)}:
             idle -= fitting
         elif isinstance(fault, _Unsuited):
-            left_out.setdefault(str(fault), []).append(cell.label)
+            unsuited[cell] = str(fault)
         else:
             cells.append(cell)
             problems |= {cell: str(fault)} if fault else {}
@@ -89,15 +98,14 @@ def expand(catalog: Catalog, sweep: Sweep) -> Expansion:
         raise InputError(
             f"the sweep {sweep.name} has {len(cells):,} cells, and {MAX_CELLS:,} is the most; split it"
         )
-    return Expansion(cells, problems, left_out, sorted(idle))
+    return Expansion(cells, problems, unsuited, sorted(idle))
 
 
 def problem_of(catalog: Catalog, cell: Cell) -> str | None:
-    with suppress(_Unsuited):
-        try:
-            resolve(catalog, cell)
-        except InputError as error:
-            return str(error)
+    try:
+        resolve(catalog, cell)
+    except (_Unsuited, InputError) as error:
+        return str(error)
     return None
 
 

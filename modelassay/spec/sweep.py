@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from modelassay.files import hash_json
 from modelassay.protocols import Json, Precision
@@ -122,6 +122,11 @@ class Sweep(Manifest):
     regressions: Rules | None = None
     """With this or a schedule, every run is checked for regressions."""
 
+    @field_validator("regressions", mode="before")
+    @classmethod
+    def _bare_key_asks_for_defaults(cls, value: object) -> object:
+        return {} if value is None else value
+
     @property
     def rules(self) -> Rules | None:
         return self.regressions or (Rules() if self.schedule else None)
@@ -142,10 +147,13 @@ class Cell(_Axes):
         return {name: getattr(self, name) for name in AXES}
 
     @property
+    def series_settings(self) -> Json:
+        return self.common.model_dump(exclude={"repeats", "trace"}, exclude_none=True)
+
+    @property
     def key(self) -> str:
         """Equal for cells whose figures mean the same."""
-        common = self.common.model_dump(exclude={"repeats", "trace"}, exclude_none=True)
-        return hash_json({name: each for name, each in self.axes.items() if each} | common)[:24]
+        return hash_json({name: each for name, each in self.axes.items() if each} | self.series_settings)[:24]
 
     @property
     def label(self) -> str:

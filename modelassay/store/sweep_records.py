@@ -38,6 +38,11 @@ class Series:
     cell: Cell
     baseline_id: str
 
+    @property
+    def label(self) -> str:
+        settings = (f"{name} {each}" for name, each in self.cell.series_settings.items())
+        return ", ".join([self.cell.label, *settings])
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -75,6 +80,13 @@ class Outcome:
     run: Run | None
     error: str | None
     check: Check | None = None
+    # The run is that of an earlier run of the sweep.
+    is_kept: bool = False
+
+    @property
+    def notes(self) -> list[str]:
+        kept = ["Kept from an earlier run of the sweep, and not evaluated again."] * self.is_kept
+        return [*kept, *(self.check.notes if self.check else ())]
 
 
 @dataclass(frozen=True)

@@ -127,4 +127,4 @@ def _outcome(
         )
     elif rules and not check:
         error = f"it ran, and its check for regressions did not end ({row.error or 'no cause is known'})"
-    return Outcome(Cell.model_validate(row.cell), run, error, check)
+    return Outcome(Cell.model_validate(row.cell), run, error, check, is_kept=bool(row.run_id))

@@ -59,7 +59,7 @@ class Watch:
         found = self._checks(checks.c.id.in_(select(newest.c.id).where(newest.c.age == 1)))
         with transaction(self._engine) as connection:
             by_id = _series(connection, true())
-        return sorted(((by_id[each.series_id], each) for each in found), key=lambda pair: pair[0].cell.label)
+        return sorted(((by_id[each.series_id], each) for each in found), key=lambda pair: pair[0].label)
 
     def _checks(self, condition: ColumnElement[bool]) -> list[Check]:
         with transaction(self._engine) as connection:
@@ -116,7 +116,7 @@ class Watch:
         return [
             Regression(
                 **{name: in_utc(value) for name, value in row._asdict().items()},
-                label=by_id[row.series_id].cell.label,
+                label=by_id[row.series_id].label,
             )
             for row in rows
         ]

@@ -5,16 +5,14 @@ from types import SimpleNamespace as Bag
 
 import pytest
 
-from modelassay.analysis.comparison import Pairing
 from modelassay.analysis.layer_comparison import TypeDifference
 from modelassay.analysis.rules.accuracy import judge_accuracy
 from modelassay.analysis.rules.causes import slowed_types
 from modelassay.analysis.rules.figures import Figure
 from modelassay.analysis.rules.memory import judge_memory
 from modelassay.analysis.rules.speed import Turn, judge_speed
-from modelassay.analysis.statistics import mcnemar, wilson
 from modelassay.errors import RunError
-from modelassay.store.records import MetricResult
+from modelassay.store.records import Prediction
 
 MIB = 2**20
 
@@ -28,13 +26,19 @@ def nights(values, configurations=None):
     ]
 
 
-def accuracy(history, lost, gained, *, paired=True):
-    def run(value):
-        return Bag(metrics={"x": MetricResult("x", 1, **vars(wilson(value, 500, 0.95)))})
+def answers(right, names=range(500), label="a"):
+    return [
+        Prediction(str(each), str(each), label, [label if each in right else "-"], [1], "") for each in names
+    ]
 
-    pairing = Pairing(None, None, 500, 0, ["g"] * gained, ["l"] * lost, mcnemar(gained, lost), False)
-    tonight = run(history[0] + (gained - lost) / 500)
-    return judge_accuracy(run(history[0]), tonight, pairing if paired else None, nights(history), 0.005)
+
+def judged(old, new, history=(0.8,), metrics=("top1", "top1")):
+    checks = [Bag(verdict="ok", figures={"top1": each}) for each in history]
+    return judge_accuracy(*(Bag(metrics=[name]) for name in metrics), (old, new), checks, 0.005)
+
+
+def accuracy(history, lost, gained):
+    return judged(answers(range(400)), answers(range(lost, 400 + gained)), history)
 
 
 @pytest.mark.parametrize(
@@ -56,8 +60,21 @@ def test_accuracy(history, lost, gained, conclusion):
 
 
 def test_other_samples_hide_no_collapse_and_raise_no_alarm_by_chance():
-    assert accuracy([0.8], 300, 0, paired=False).conclusion == "worse"
-    assert accuracy([0.8], 10, 0, paired=False).conclusion == "inconclusive"
+    old, others = answers(range(400)), range(500, 1000)
+    assert judged(old, answers(range(500, 600), others)).conclusion == "worse"
+    assert judged(old, answers(range(500, 890), others)).conclusion == "inconclusive"
+
+
+def test_a_grown_dataset_is_judged_on_the_samples_that_it_shares():
+    old, grown = answers(range(400)), range(-20, 500)
+    same = judged(old, answers(range(-20, 400), grown))
+    assert (same.conclusion, same.levels) == ("sound", {"top1": 0.8})
+    assert judged(old, answers(range(-20, 395), grown)).conclusion == "worse"
+
+
+def test_another_metric_hides_no_drop():
+    found = judged(answers(range(400)), answers(range(390)), metrics=("top1", "accuracy"))
+    assert "top1 fell from 80.00% to 78.00%" in found.sentences[0]
 
 
 def turns(ratio, baseline_ms=10, noise=0.01, seed=0):

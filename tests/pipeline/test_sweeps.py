@@ -38,6 +38,7 @@ def test_a_failed_cell_costs_no_other_its_result_and_is_run_again_alone(folder, 
     again = command("sweep", "s", "--only-failed", "--json")
     assert [each["result"]["metrics"]["top1"]["value"] for each in again["cells"]] == [0.5, 0.8]
     assert (again["cells"][1]["result"]["run"], len(store.runs(9))) == (kept.id, 3)
+    assert [each["kept"] for each in again["cells"]] == [False, True]
     assert "50.00% (23.7 to 76.3)" in Path(again["report"]).read_text()
 
 
@@ -55,7 +56,7 @@ def test_a_regression_alerts_once_and_is_fixed_or_accepted(folder, command, monk
 
     with webhook() as hook:
         monkeypatch.setenv("MODELASSAY_WEBHOOK_URL", hook.url)
-        assert night()["cells"][0]["check"]["verdict"] == "baseline"
+        assert night()["cells"][0]["check"] == "baseline"
 
         write_colours(folder, preprocess=[{"decode": {"color": "BGR"}}, {"center_crop": {"size": 8}}])
         hook.status = 500
@@ -87,6 +88,21 @@ def test_a_regression_alerts_once_and_is_fixed_or_accepted(folder, command, monk
         assert [each["area"] for each in worse["causes"]["differences"]] == ["weights"]
         command("regressions", "--accept", worse["id"], "--strict")
         assert (night()["regressions"], states()[2], len(hook.received)) == ([], ("accuracy", "accepted"), 4)
+
+
+@pytest.mark.slow
+def test_no_edit_of_the_manifests_ends_a_watch_in_silence(folder, command):
+    write_manifest(folder, "model", "twin", extends="colours")
+    write_manifest(folder, "sweep", "n", models=["*"], regressions={}, **UNTIMED)
+    write_manifest(folder, "sweep", "loose", models=["colours"], regressions={"accuracy": "90%"}, **UNTIMED)
+    command("sweep", "n")
+    write_mixer(folder / "colours.onnx", WORSE)
+    (folder / "twin.yaml").unlink()
+    assert "the sweep no longer has it: [twin on local-cpu, none]" in command("sweep", "n")
+    command("sweep", "loose", "--strict", status=3)
+    write_colours(folder, dataset=None)
+    found = command("sweep", "n", "--json", status=1)["regressions"]
+    assert [(each["kind"], each["state"]) for each in found] == [("accuracy", "open"), ("failure", "open")]
 
 
 @pytest.mark.slow

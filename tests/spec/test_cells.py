@@ -71,6 +71,17 @@ def test_a_broken_model_stays_a_cell_that_will_fail(folder, damage):
     assert (cell.model, "colours-2.yaml:" in problem) == ("colours-2", True)
 
 
+def test_a_broken_file_is_a_cell_for_each_model_that_it_seems_to_hold(folder):
+    (folder / "a.yaml").write_text("kind: modle\nname: misspelt\n")
+    (folder / "b.yaml").write_text("kind: dataset\nname: d\n---\nkind: model\nname: m\nframework:\n  name: [")
+    assert [each.model for each in expanded(folder).problems] == ["m", "misspelt"]
+
+
+def test_a_bare_regressions_key_turns_the_checks_on(folder):
+    write_manifest(folder, "sweep", "s", models=["*"], targets=["local-cpu"], regressions=None)
+    assert Catalog([folder]).find(Sweep, "s").manifest.rules.accuracy == "0.5%"
+
+
 @pytest.mark.parametrize(("sizes", "message"), [(513, "1,026 cells"), (4096, "24,576 combinations")])
 def test_too_many_cells_are_refused(folder, sizes, message):
     matrix = {"batch_size": list(range(1, sizes + 1)), "threads": [1, 2, 3][: 1 + sizes // 2048]}

@@ -265,7 +265,7 @@ def _differing(expected: Sequence[Prediction], found: Sequence[Truth]) -> Iterat
             yield _changed(f"the sample {new.id}", new.sha256, old.sample_sha256)
         else:
             yield f"the sample {new.id} has the label {new.label}, not {old.label}"
-    known = {old.sample_id for old in unmatched}
+    known = {old.sample_id for old in expected}
     yield from (
         f"the sample {new.id} is new" for new in found if spare[new.sha256, new.label] and new.id not in known
     )
