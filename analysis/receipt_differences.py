@@ -66,17 +66,23 @@ def _flat(area: Area, value: Any, name: str = "") -> _Facts:
 
 def _facts(receipt: Receipt, with_findings: bool) -> _Facts:
     plan = Plan.model_validate(receipt["plan"])
-    for name, artifact in (("sha256", plan.weights), ("tokenizer sha256", plan.tokenizer)):
+    for name, artifact in (
+        ("sha256", plan.weights),
+        ("tokenizer sha256", plan.tokenizer),
+        ("builder sha256", plan.builder),
+    ):
         # Of one file, its own hash, whatever it is called.
         if artifact:
             hashes = list(artifact.files.values())
             yield ("weights", name), (hashes[0] if len(hashes) == 1 else artifact.digest)[:16]
     if with_findings and "materials" in receipt:
         materials = Materials.model_validate(receipt["materials"])
-        if plan.export:
+        if plan.export or plan.quantizer:
             yield ("weights", "export of the same weights"), materials.weights.digest[:16]
         if plan.tokenizer_converter and materials.tokenizer:
             yield ("weights", "conversion of the tokenizer"), materials.tokenizer.digest[:16]
+    if plan.calibration:
+        yield ("weights", "calibration samples"), plan.calibration.shard[:16]
     yield from _manifest(plan)
     yield from _flat("data", {"samples": plan.data.samples, "fingerprint": plan.data.fingerprint[:16]})
     # Both decide which samples share a batch.
@@ -111,6 +117,10 @@ def _manifest(plan: Plan) -> _Facts:
         "manifest", model.model_dump(mode="json", exclude={*_WORDS, "model", "preprocess", "labels"})
     )
     yield ("manifest", "model.format"), model.model.format
+    if builder := (plan.export.model if plan.export else model).model.builder:
+        yield ("manifest", "model.builder.function"), builder.function
+    if quantize := model.model.quantize:
+        yield from _flat("manifest", quantize.model_dump(), "model.quantize")
     names = [step.name for step in model.preprocess]
     yield ("manifest", "preprocess"), ", ".join(names)
     for position, step in enumerate(model.preprocess):

@@ -41,6 +41,16 @@ def _lines(receipt: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
     if repeats := receipt.get("reproduction"):
         yield "repeats", f"the run {repeats['of']}" + ", from a bundle" * repeats["from_bundle"]
     yield "weights", _pinned(plan.weights)
+    if plan.builder:
+        yield "builder", _pinned(plan.builder)
+    if quantize := model.model.quantize:
+        options = quantize.model_dump(include={"method", "per_channel", "reduce_range"})
+        yield "quantised", _options(options)
+        if drawn := plan.calibration:
+            yield (
+                "calibration",
+                f"{quantize.samples} unscored samples of {drawn.dataset.name}, sha256 {drawn.shard[:12]}",
+            )
     if plan.tokenizer:
         yield "tokenizer", _pinned(plan.tokenizer)
     yield "pre-processing", "\n".join(f"{step.name}({_options(step.options)})" for step in model.preprocess)
@@ -88,6 +98,8 @@ def _lines(receipt: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
     if limit := hardware["memory_limit_bytes"]:
         machine.append(f"memory limit: {limit / 2**30:.3g} GiB")
     yield "hardware", ", ".join(machine)
+    if features := hardware.get("cpu_features"):
+        yield "CPU features", " ".join(features)
     yield "runtime", _options(found["runtime"])
     yield "batch size", f"{batching['size']} ({batching['reason']}), ordered {batching['order']}"
     yield "outputs", f"sha256 {found['outputs_sha256'][:12]}"
@@ -106,6 +118,10 @@ def changes(earlier_id: str, earlier: Plan, plan: Plan) -> list[str]:
 
     moved = {
         "The weights have": digest(earlier.weights) != digest(plan.weights),
+        "The builder has": digest(earlier.builder) != digest(plan.builder),
+        "The quantisation has": earlier.model.model.quantize != plan.model.model.quantize,
+        "The calibration samples have": (earlier.calibration and earlier.calibration.shard)
+        != (plan.calibration and plan.calibration.shard),
         "The tokenizer has": digest(earlier.tokenizer) != digest(plan.tokenizer),
         "The pre-processing has": earlier.model.preprocess != plan.model.preprocess,
         "The stack's packages have": earlier.environment.lock != plan.environment.lock,

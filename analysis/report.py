@@ -1,7 +1,7 @@
 """Self-contained HTML pages."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from modelassay.analysis.comparison import Group
 from modelassay.analysis.diagnosis import charts as diagnosis_charts
 from modelassay.analysis.diagnosis import wording
 from modelassay.analysis.diagnosis.records import Diagnosis, Sensitivity
+from modelassay.analysis.failures import failure_blocks
 from modelassay.analysis.layer_comparison import difference_blocks
 from modelassay.analysis.receipts import receipt_table
 from modelassay.analysis.timing_tables import timing_blocks
 from modelassay.protocols import Json
 from modelassay.store.profile_records import Profile
+from modelassay.store.records import Prediction
 
 
 @cache
@@ -50,7 +52,10 @@ def render_diagnosis(result: Diagnosis | Sensitivity) -> str:
 
 
 def render_report(
-    groups: Sequence[Group], receipts: Mapping[str, Mapping[str, Json]], profiles: Mapping[str, Profile]
+    groups: Sequence[Group],
+    receipts: Mapping[str, Mapping[str, Json]],
+    profiles: Mapping[str, Profile],
+    predictions_of: Callable[[str], Sequence[Prediction]],
 ) -> str:
     """The runs whose receipts are given are shown in full. The others stand only in the comparison."""
     runs = [run for group in groups for run in group.runs]
@@ -62,6 +67,7 @@ def render_report(
         runs=runs,
         detailed=[(run, receipt_table(receipts[run.id])) for run in detailed],
         profiles=profiles,
+        failures={run.id: list(failure_blocks(predictions_of(run.id))) for run in detailed},
         difference_blocks=difference_blocks,
         charts=charts,
         profile_charts=profile_charts,

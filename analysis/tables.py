@@ -8,6 +8,7 @@ from tabulate import tabulate
 from modelassay.analysis.comparison import Group, Pairing
 from modelassay.analysis.timings import is_disturbed
 from modelassay.errors import printable
+from modelassay.protocols import Estimate
 from modelassay.store.records import MetricResult, Run, Timing
 
 NOT_COMPARABLE = (
@@ -60,7 +61,7 @@ def _untimed(run: Run) -> str:
     return "emulated" if run.is_emulated else ABSENT
 
 
-def with_interval(metric: MetricResult | None) -> str:
+def with_interval(metric: MetricResult | Estimate | None) -> str:
     return f"{metric.value:.2%} ({metric.low * 100:.1f} to {metric.high * 100:.1f})" if metric else ABSENT
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from modelassay.errors import InputError, ModelassayError, RunError
 
 if TYPE_CHECKING:
-    from modelassay.api import evaluate
+    from modelassay.api import evaluate, predict, results
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "ModelassayError", "RunError", "__version__", "evaluate"]
+__all__ = ["InputError", "ModelassayError", "RunError", "__version__", "evaluate", "predict", "results"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,12 +1,17 @@
 """The Python interface."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from modelassay.cli import dispatch
+from modelassay.pipeline.drafting.resolving import Hints, resolve
+from modelassay.pipeline.predicting import predict_inputs
+from modelassay.pipeline.rows import run_row
 from modelassay.protocols import Precision
 from modelassay.spec.settings import Duration, Mode, Settings, TraceLevel
+from modelassay.store.store import Store
 from modelassay.workspace import Workspace
 
 _Reference = str | os.PathLike[str]
@@ -32,22 +37,74 @@ def evaluate(
     latency_bound_ms: float | None = None,
     trace: TraceLevel | None = None,
     layer_benchmarks: bool = False,
+    columns: Mapping[str, str] | None = None,
+    label_map: Mapping[str, str] | None = None,
+    builder: str | None = None,
     manifests: _Reference | Sequence[_Reference] = (),
 ) -> dict[str, Any]:
     """Evaluate a model as `modelassay run` does, store the run, and return what `--json` would print.
 
     `model`, `dataset`, `target` and `stack` are each a name, `name@version` or a manifest's file.
+    `model` may also be a checkpoint, and `dataset` a table or a folder of photos.
     Raises InputError for a wrong manifest, file or argument, and RunError if the work fails.
     """
     choices: dict[str, object] = {"limit": limit, "sample": sample, "seed": seed, "batch_size": batch_size}
     choices |= {"scenario": scenario, "mode": mode, "duration": duration, "repeats": repeats}
     choices |= {"batch_sizes": batch_sizes, "threads": threads, "latency_bound_ms": latency_bound_ms}
     choices |= {"precision": precision, "trace": trace, "layer_benchmarks": layer_benchmarks}
-    references = {"dataset": dataset, "stack": stack, "target": target}
-    order = dispatch.Order(
-        [manifests] if isinstance(manifests, str | os.PathLike) else manifests,
-        os.fspath(model),
-        Settings.from_choices(choices),
-        {kind: os.fspath(each) if each else None for kind, each in references.items()},
+    settings, workspace = Settings.from_choices(choices), Workspace.from_environment()
+    hints = Hints(columns or {}, label_map or {}, builder)
+    found = resolve(_listed(manifests), [_text(model)], _optional(dataset), hints, workspace)
+    references = {"dataset": found.dataset, "stack": _optional(stack), "target": _optional(target)}
+    return dispatch.evaluate(dispatch.Order(found.folders, found.models[0], settings, references), workspace)
+
+
+def predict(
+    model: _Reference,
+    inputs: _Reference | Iterable[_Reference],
+    *,
+    top: int = 3,
+    target: _Reference | None = None,
+    stack: _Reference | None = None,
+    columns: Mapping[str, str] | None = None,
+    builder: str | None = None,
+    manifests: _Reference | Sequence[_Reference] = (),
+) -> list[dict[str, Any]]:
+    """Classify inputs as `modelassay predict` does, and return a row for each. No run is stored.
+
+    For a model of text, a `str` is always a text, and a `Path` is a file, a table or a folder to read.
+    """
+    return predict_inputs(
+        _listed(manifests),
+        _text(model),
+        [each if isinstance(each, str) else Path(each) for each in _listed(inputs)],
+        Hints(columns or {}, builder=builder),
+        Workspace.from_environment(),
+        top=top,
+        stack=_optional(stack),
+        target=_optional(target),
     )
-    return dispatch.evaluate(order, Workspace.from_environment())
+
+
+def results(
+    *, model: str | None = None, dataset: str | None = None, target: str | None = None, limit: int = 1000
+) -> list[dict[str, Any]]:
+    """A flat row for each finished run, the newest first, as `pandas.DataFrame` takes them."""
+    workspace = Workspace.from_environment()
+    found = Store(workspace.database_url()).runs(
+        limit, status="done", model=model, dataset=dataset, target=target
+    )
+    return [run_row(run, workspace) for run in found]
+
+
+def _listed(given: _Reference | Iterable[_Reference]) -> list[_Reference]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def _text(reference: _Reference) -> str:
+    """A Path is never taken for a name."""
+    return reference if isinstance(reference, str) else str(Path(reference).absolute())
+
+
+def _optional(reference: _Reference | None) -> str | None:
+    return _text(reference) if reference else None

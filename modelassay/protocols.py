@@ -44,6 +44,10 @@ class ModelFormat:
     select: Callable[[Tree, str], Sequence[str]]
     # The inputs that it states, where they can be read without its framework.
     signature: Callable[[Tree, str], Sequence[TensorSpec]] | None = None
+    # Where the runtime's own default lacks what loading needs.
+    default_stack: str | None = None
+    # The checkpoint holds only weights, and a function of the user's makes the model that they fit.
+    needs_builder: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ class LoadRequest:
     providers: Sequence[tuple[str, Mapping[str, str]]] = ()
     # One of a Tunable runtime's tunings.
     tuning: str | None = None
+    # For a format that needs one: the file, and the name of the function in it.
+    builder: tuple[Path, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -31,6 +32,8 @@ class Workspace:
     mirrors: tuple[Path, ...] = ()
     configured_database_url: str | None = None
     configured_artifacts: str | None = None
+    # Asked once a hub is, and before HF_TOKEN and the saved login.
+    hub_token: Callable[[], str | None] | None = None
 
     @classmethod
     def from_environment(cls) -> Self:

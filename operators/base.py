@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import socket
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseOperator, Context, XComArg
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk import BaseHook, BaseOperator, Context, XComArg
+from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 
 from modelassay.errors import InputError, ModelassayError
 from modelassay.operators.dag_ids import ERROR_XCOM
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 # Starting the task again costs about this much.
 _PATIENCE_S = 2
+HUB_CONNECTION = "huggingface_default"
 
 Notifiers = Sequence[Callable[[Context], Any]]
 
@@ -28,14 +31,23 @@ class _Stopped(BaseException):
     """Airflow stopped the task. Like Ctrl-C, no library's `except Exception` can swallow it."""
 
 
+def _hub_token() -> str | None:
+    """Airflow masks a connection's password in its logs."""
+    try:
+        return BaseHook.get_connection(HUB_CONNECTION).password or None
+    except AirflowNotFoundException:
+        return None
+
+
 class WorkOperator(BaseOperator):
     _working = False
 
     def execute(self, context: Context, event: str | None = None) -> Any:
         """After waiting for the machine, the task comes back here with its ticket as the event."""
         self._working = True
+        workspace = replace(Workspace.from_environment(), hub_token=cache(_hub_token))
         try:
-            return self._work(context, Workspace.from_environment(), Patience(_PATIENCE_S, event))
+            return self._work(context, workspace, Patience(_PATIENCE_S, event))
         except Busy as busy:
             from modelassay.operators.triggers import MachineTrigger
 

@@ -1,8 +1,9 @@
 """A repository on the Hugging Face hub, at one commit. Only the files that are read get downloaded."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any
 
 from modelassay.artifacts.cache import Cache
@@ -13,10 +14,12 @@ from modelassay.spec.source import HubPath
 
 
 class HubTree(SourceTree):
-    def __init__(self, address: HubPath, downloader: Downloader) -> None:
+    def __init__(self, address: HubPath, downloader: Downloader, token: Callable[[], str | None]) -> None:
         self._address = address
         self._downloader = downloader
         self._cache = downloader.cache
+        # Where it gives none, the library takes HF_TOKEN or the saved login.
+        self._token = token
         # Only commits are remembered, so a branch or tag is looked up on every run.
         listing = self._cache.recall("hub-commits", self._key(address.revision))
         if listing is None:
@@ -34,7 +37,11 @@ class HubTree(SourceTree):
         address = self._address
         with self._asking(""):
             info = HfApi().repo_info(
-                address.repo, repo_type=address.repo_type, revision=address.revision, timeout=60
+                address.repo,
+                repo_type=address.repo_type,
+                revision=address.revision,
+                timeout=60,
+                token=self._token(),
             )
         names = [file.rfilename for file in getattr(info, "siblings", None) or ()]
         return {"commit": info.sha, "files": sorted(name for name in names if ".." not in name.split("/"))}
@@ -54,7 +61,8 @@ class HubTree(SourceTree):
                 raise InputError(
                     f"the hub doesn't serve {self.describe(name)} (status {status}); "
                     "check the name and revision, "
-                    "and for a private or gated repository set HF_TOKEN"
+                    "and for a private or gated repository set HF_TOKEN, run `hf auth login`, or in Airflow "
+                    "add the connection huggingface_default"
                 ) from None
             cause = f"status {status}" if status else type(error).__name__
             raise RunError(
@@ -68,10 +76,7 @@ class HubTree(SourceTree):
         return self._cache.blob(self.keep(name, self._cache)).open("rb")
 
     def describe(self, name: str) -> str:
-        address = self._address
-        kind = "datasets/" if address.repo_type == "dataset" else ""
-        revision = f"@{address.revision}" if address.revision else ""
-        return f"hf://{kind}{address.repo}{revision}/{name}".removesuffix("/")
+        return str(replace(self._address, path=name))
 
     def keep(self, name: str, cache: Cache) -> str:
         key = self._key(self.revision, name)
@@ -87,6 +92,8 @@ class HubTree(SourceTree):
 
         url = hf_hub_url(self._address.repo, name, repo_type=self._address.repo_type, revision=self.revision)
         with self._asking(name):
-            etag = get_hf_file_metadata(url, timeout=60).etag or ""
+            etag = get_hf_file_metadata(url, token=self._token(), timeout=60).etag or ""
         # A large file's tag is its sha256. A small one's is its id in git.
-        return Remote(url, etag if re.fullmatch(r"[0-9a-f]{64}", etag) else None, build_hf_headers())
+        return Remote(
+            url, etag if re.fullmatch(r"[0-9a-f]{64}", etag) else None, build_hf_headers(token=self._token())
+        )

@@ -44,6 +44,7 @@ class Sources:
     def __init__(self, workspace: Workspace) -> None:
         self.cache = Cache(workspace.cache)
         self._downloader = Downloader(self.cache, workspace.mirrors)
+        self._hub_token = workspace.hub_token or (lambda: None)
         self._resources = ExitStack()
         # A branch that moves in mid-run must not give weights and tokenizer from different commits.
         self._opened: dict[Address, Place] = {}
@@ -153,7 +154,7 @@ class Sources:
 
     def _open(self, address: Url | HubPath | Package | BucketPath, source: Source) -> Place:
         if isinstance(address, HubPath):
-            return Place(HubTree(address, self._downloader))
+            return Place(HubTree(address, self._downloader, self._hub_token))
         if isinstance(address, BucketPath):
             return Place(*open_bucket(address, self.cache))
         if isinstance(address, Package):

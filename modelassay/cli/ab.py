@@ -2,12 +2,11 @@
 
 import json
 import math
-import shutil
-import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,19 +15,21 @@ from tqdm import tqdm
 
 from modelassay.analysis import ratios, tables
 from modelassay.analysis.timings import EMULATED
+from modelassay.cli.drafting import resolve_arguments
 from modelassay.cli.output import print_blocks, print_json
 from modelassay.errors import InputError
 from modelassay.files import write_atomically
 from modelassay.pipeline import stages
-from modelassay.pipeline.context import RunContext
-from modelassay.pipeline.interleaving import LEAST_ROUNDS, Configuration, Round, turns
+from modelassay.pipeline.drafting.resolving import Resolved
+from modelassay.pipeline.interleaving import LEAST_ROUNDS, Configuration, turns
+from modelassay.pipeline.launchers.base import Launcher
 from modelassay.pipeline.launchers.direct import direct_launcher
+from modelassay.pipeline.local import passing_run
 from modelassay.pipeline.machine import machine
 from modelassay.pipeline.measuring import is_emulated
 from modelassay.protocols import Json
-from modelassay.spec.request import Request
+from modelassay.spec.request import Request, require_one_dataset
 from modelassay.spec.settings import POOL_SIZES, Settings
-from modelassay.store.store import Store
 from modelassay.workspace import Workspace
 
 
@@ -39,61 +40,73 @@ def _for_each_side(arguments: Namespace, name: str) -> list[Any]:
     return [given[0], given[-1]]
 
 
-def _requests(arguments: Namespace) -> list[Request]:
-    settings = Settings(sample=POOL_SIZES["short"])
-    first_stack, second_stack = _for_each_side(arguments, "stack")
-    shared = {"dataset": arguments.dataset, "target": arguments.target}
-    first = Request.look_up(arguments.manifests, arguments.first, settings, stack=first_stack, **shared)
-    second = Request.look_up(arguments.manifests, arguments.second, settings, stack=second_stack, **shared)
-    if first.model.task == second.model.task and first.dataset != second.dataset:
-        raise InputError(
-            f"{first.model.name} names the dataset {first.dataset.name}, and {second.model.name} "
-            f"{second.dataset.name}; choose one for both with --dataset"
-        )
-    return [first, second]
+def both_requests(resolved: Resolved, arguments: Namespace, settings: Settings) -> list[Request]:
+    shared = {"dataset": resolved.dataset, "target": arguments.target}
+    requests = [
+        Request.look_up(resolved.folders, model, settings, stack=stack, **shared)
+        for model, stack in zip(resolved.models, _for_each_side(arguments, "stack"), strict=True)
+    ]
+    if requests[0].model.task == requests[1].model.task:
+        require_one_dataset(requests)
+    return requests
 
 
-def _rounds(endless: Iterator[Round], arguments: Namespace) -> tuple[list[list[ratios.Pair]], list[Json]]:
-    """Until the time is up, whatever they show. Also what each side found."""
+@dataclass(frozen=True)
+class Race:
+    rounds: list[list[ratios.Pair]]
+    # What each side found around it.
+    sides: list[Json]
+    # Why the rounds settle nothing, whatever they show.
+    doubts: list[str]
+
+
+def race(launcher: Launcher, configurations: Sequence[Configuration], scope: str, seconds: float) -> Race:
+    """Take turns until the time is up, whatever they show."""
     rounds: list[list[ratios.Pair]] = []
-    began = time.monotonic()
-    with tqdm(desc="Taking turns", unit=" rounds", disable=None, leave=False) as progress:
-        while (
-            len(rounds) < LEAST_ROUNDS
-            or (time.monotonic() - began) * (1 + 1 / len(rounds)) <= arguments.seconds
-        ):
+    with (
+        machine(alone=True) if launcher.uses_this_machine else nullcontext(),
+        tqdm(desc="Taking turns", unit=" rounds", disable=None, leave=False) as progress,
+    ):
+        endless, began = turns(launcher, configurations, [scope]), time.monotonic()
+        while len(rounds) < LEAST_ROUNDS or (time.monotonic() - began) * (1 + 1 / len(rounds)) <= seconds:
             last = next(endless)
-            rounds.append(last.pairs[arguments.scope])
+            rounds.append(last.pairs[scope])
             progress.update()
-    return rounds, last.sides
+
+    plan = configurations[0].run.plan
+    doubts = [EMULATED] * any(is_emulated(plan, each, each["placement"]) for each in last.sides)
+    # Between its turns a side saves up its allowance, and so outruns the limit.
+    if any(each["threads"] > (each["hardware"]["cpu_quota"] or math.inf) for each in last.sides):
+        doubts.append(
+            "A side has more threads than its CPU limit, which short turns escape; use `run` for it."
+        )
+    return Race(rounds, last.sides, doubts)
 
 
 def ab(arguments: Namespace) -> int:
-    workspace, requests = Workspace.from_environment(), _requests(arguments)
+    workspace = Workspace.from_environment()
+    resolved = resolve_arguments(arguments, [arguments.first, arguments.second], workspace)
+    requests = both_requests(resolved, arguments, Settings(sample=POOL_SIZES["short"]))
     choices = list(
         zip(_for_each_side(arguments, "batch_size"), _for_each_side(arguments, "threads"), strict=True)
     )
     with ExitStack() as cleanup:
         launcher = cleanup.enter_context(direct_launcher(requests[0].target, "take turns"))
-        # Nothing is scored, so these are no runs for the workspace's store.
-        store = Store(f"sqlite:///{cleanup.enter_context(tempfile.TemporaryDirectory())}/sides.db")
         configurations = []
         for request, (batch_size, threads) in zip(requests, choices, strict=True):
-            run = RunContext(workspace, store, store.begin_run(request))
-            cleanup.callback(shutil.rmtree, workspace.run_folder(run.id), ignore_errors=True)
+            run = cleanup.enter_context(passing_run(request, workspace))
             stages.provision(run, request)
             stages.fetch(run)
             configurations.append(Configuration(run, batch_size or 1, threads))
-        if launcher.uses_this_machine:
-            cleanup.enter_context(machine(alone=True))
-        rounds, found = _rounds(turns(launcher, configurations, [arguments.scope]), arguments)
+        found = race(launcher, configurations, arguments.scope, arguments.seconds)
         receipts = [
-            store.receipt(each.run.id) | {"timing": side}
-            for each, side in zip(configurations, found, strict=True)
+            each.run.store.receipt(each.run.id) | {"timing": side}
+            for each, side in zip(configurations, found.sides, strict=True)
         ]
         file = workspace.home / "ab" / f"{configurations[0].run.id}.json"
-        summary = _summary(configurations, rounds, found, arguments.scope, file)
-    write_atomically(file, json.dumps(summary | {"latencies_ns": rounds, "receipts": receipts}))
+        summary = _summary(configurations, found, arguments.scope, file)
+
+    write_atomically(file, json.dumps(summary | {"latencies_ns": found.rounds, "receipts": receipts}))
     if arguments.json:
         print_json(summary)
     else:
@@ -101,31 +114,18 @@ def ab(arguments: Namespace) -> int:
     return 0
 
 
-def _summary(
-    configurations: Sequence[Configuration],
-    rounds: Sequence[Sequence[ratios.Pair]],
-    found: Sequence[Json],
-    scope: str,
-    file: Path,
-) -> Json:
-    target = configurations[0].run.plan.target
+def _summary(configurations: Sequence[Configuration], found: Race, scope: str, file: Path) -> Json:
+    target, rounds, notes = configurations[0].run.plan.target, found.rounds, found.doubts
     sides = [
         {
             "model": each.run.plan.model.name,
             "stack": each.run.plan.environment.stack.name,
             "batch_size": each.batch_size,
-            "threads": found[index]["threads"],
+            "threads": found.sides[index]["threads"],
             "p50_ms": median(latency for pairs in rounds for pair in pairs for latency in pair[index]) / 1e6,
         }
         for index, each in enumerate(configurations)
     ]
-    emulated = any(is_emulated(configurations[0].run.plan, each, each["placement"]) for each in found)
-    notes = [EMULATED] * emulated
-    # Between its turns a side saves up its allowance, and so outruns the limit.
-    if any(each["threads"] > (each["hardware"]["cpu_quota"] or math.inf) for each in found):
-        notes.append(
-            "A side has more threads than its CPU limit, which short turns escape; use `run` for it."
-        )
     return (
         vars(ratios.judge(rounds))
         | ({"verdict": "inconclusive"} if notes else {})

@@ -54,6 +54,13 @@ class Order:
 _Trigger = Callable[["AirflowClient", str, str, Mapping[str, object]], Json]
 
 
+def is_elsewhere(order: Order, *, airflow: bool) -> bool:
+    """Whether its run is stored by an Airflow that is not the workspace's."""
+    if not os.environ.get(URL_VARIABLE):
+        return False
+    return airflow or (target := order.look_up().target).in_containers or bool(target.queue)
+
+
 def evaluate(order: Order, workspace: Workspace, *, airflow: bool = False) -> Json:
     """Return the run's summary. A target that needs Airflow gets it unasked."""
     if airflow or (request := order.look_up()).target.in_containers or request.target.queue:

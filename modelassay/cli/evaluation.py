@@ -1,36 +1,133 @@
 """`run`."""
 
+import logging
 import shlex
 from argparse import Namespace
+from collections.abc import Sequence
 
+from modelassay.analysis import comparison, tables
+from modelassay.analysis.budgets import Choice, choice_text, choose
 from modelassay.analysis.claims import is_refuted
-from modelassay.cli.dispatch import Order, evaluate
-from modelassay.cli.main import REFUTED
-from modelassay.cli.output import print_blocks, print_json, run_blocks
+from modelassay.cli.dispatch import URL_VARIABLE, Order, evaluate, is_elsewhere
+from modelassay.cli.drafting import resolve_arguments, save_folder
+from modelassay.cli.main import BAD_INPUT, REFUTED, RUN_FAILED
+from modelassay.cli.output import group_blocks, print_blocks, print_json, run_blocks
+from modelassay.cli.results import comparison_json
+from modelassay.errors import InputError, ModelassayError
 from modelassay.pipeline.results import from_summary
+from modelassay.protocols import Json
+from modelassay.spec.request import require_one_dataset
 from modelassay.spec.settings import Settings
+from modelassay.store.records import Run
+from modelassay.store.store import Store
 from modelassay.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
     settings = Settings.from_choices({name: getattr(arguments, name) for name in Settings.model_fields})
-    references = {kind: getattr(arguments, kind) for kind in ("dataset", "stack", "target")}
-    order = Order(arguments.manifests, arguments.model, settings, references)
-    summary = evaluate(order, Workspace.from_environment(), airflow=arguments.airflow)
+    if arguments.budget and ("single-stream" not in settings.scenarios or settings.mode == "accuracy"):
+        raise InputError("a budget is held against single-stream latencies; leave out --scenario and --mode")
+    workspace = Workspace.from_environment()
+    resolved = resolve_arguments(arguments, arguments.models, workspace)
+    if arguments.save:
+        resolved.require_savable(save_folder(arguments))
+    references = {"dataset": resolved.dataset, "stack": arguments.stack, "target": arguments.target}
+    orders = [Order(resolved.folders, model, settings, references) for model in resolved.models]
+    if len(orders) == 1 and not arguments.budget:
+        status = _one(orders[0], arguments, workspace)
+    else:
+        status = _several(orders, arguments, workspace)
+    # Only drafts that have been seen to work.
+    if arguments.save and status in (0, REFUTED):
+        resolved.save(save_folder(arguments))
+    return status
+
+
+def _one(order: Order, arguments: Namespace, workspace: Workspace) -> int:
+    summary = evaluate(order, workspace, airflow=arguments.airflow)
     result = from_summary(summary)
     if arguments.json:
         print_json(summary)
     else:
         named = {"LoadGen's logs": summary["mlperf"], "Report": summary["report"]}
-        named |= {"Trace": summary["trace"]} if settings.trace_passes else {}
+        named |= {"Trace": summary["trace"]} if order.settings.trace_passes else {}
         files = "\n".join(f"{name}: {path}" for name, path in named.items() if path)
-        print_blocks(*run_blocks(result, _diagnose_command(arguments)), files)
+        print_blocks(*run_blocks(result, _diagnose_command(order, arguments)), files)
     return REFUTED if arguments.strict and is_refuted(result) else 0
 
 
-def _diagnose_command(arguments: Namespace) -> str:
+def _diagnose_command(order: Order, arguments: Namespace) -> str:
     """For the same manifests and samples."""
-    flags = [("manifests", folder) for folder in arguments.manifests]
-    flags += [(name, getattr(arguments, name)) for name in ("dataset", "stack", "target", "sample", "seed")]
+    flags: list[tuple[str, object]] = [("manifests", folder) for folder in order.folders]
+    flags += [*order.references.items(), ("sample", arguments.sample), ("seed", arguments.seed)]
     words = [word for name, value in flags if value for word in (f"--{name}", str(value))]
-    return shlex.join(["modelassay", "diagnose", arguments.model, *words, *["--airflow"] * arguments.airflow])
+    return shlex.join(["modelassay", "diagnose", order.model, *words, *["--airflow"] * arguments.airflow])
+
+
+def _several(orders: Sequence[Order], arguments: Namespace, workspace: Workspace) -> int:
+    """One that fails doesn't cost the others their table."""
+    if is_elsewhere(orders[0], airflow=arguments.airflow):
+        raise InputError(f"runs at {URL_VARIABLE} can't be compared from here; name one model, and no budget")
+    requests = [order.look_up() for order in orders]
+    require_one_dataset(requests)
+    if arguments.budget and not set.intersection(*(set(each.model.metric_names) for each in requests)):
+        raise InputError(
+            'these models share no metric by which to name the best; give them the same "metrics"'
+        )
+    summaries, failures = [], []
+    for order, request in zip(orders, requests, strict=True):
+        try:
+            summaries.append(evaluate(order, workspace, airflow=arguments.airflow))
+        except ModelassayError as error:
+            log.warning("%s failed: %s", request.model.name, error)
+            failures.append((request.model.name, error))
+    if not summaries:
+        raise failures[0][1]
+
+    store = Store(workspace.database_url())
+    runs = [store.run(each["run"]) for each in summaries]
+    groups = comparison.compare(runs, store.predictions)
+    choice = None
+    if arguments.budget and len({each.fingerprint for each in runs}) == 1:
+        choice = choose(runs, arguments.budget, store.predictions)
+    if arguments.json:
+        failed = [{"model": name, "error": str(error)} for name, error in failures]
+        print_json(comparison_json(groups, workspace) | {"budget": _choice_json(choice), "failed": failed})
+    else:
+        print_blocks(
+            tables.NOT_COMPARABLE * (len(groups) > 1),
+            *(block for group in groups for block in group_blocks(group)),
+            "\n".join(line for each in runs for line in _remarks(each)),
+            choice_text(choice, runs) if choice else None,
+            "\n".join(f"{name} failed: {error}" for name, error in failures),
+            f"Report: {summaries[-1]['report']}" if summaries[-1]["report"] else None,
+        )
+    if failures:
+        return BAD_INPUT if all(isinstance(error, InputError) for _, error in failures) else RUN_FAILED
+    is_unmet = arguments.budget and not (choice and choice.within)
+    return REFUTED if arguments.strict and (is_unmet or any(map(is_refuted, runs))) else 0
+
+
+def _remarks(result: Run) -> list[str]:
+    claims = [
+        f"The claimed {each.metric} of {each.claimed * 100:.6g}% is {each.verdict}."
+        for each in result.claims
+        if each.verdict != "not-judged"
+    ]
+    return [f"{result.model}: {line}" for line in (*claims, *result.notes)]
+
+
+def _choice_json(choice: Choice | None) -> Json | None:
+    if not choice:
+        return None
+    within = [each.id for each in choice.within]
+    ties = [each.id for each in choice.ties]
+    return {
+        "limits": choice.limits,
+        "metric": choice.metric,
+        "within": within,
+        "best": next(iter(within), None),
+        "ties": ties,
+    }

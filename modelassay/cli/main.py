@@ -10,11 +10,11 @@ import sys
 from collections.abc import Sequence
 
 from modelassay import __version__
-from modelassay.cli.grammar import bundles, diagnosis, results, running, sweeps
+from modelassay.cli.grammar import bundles, diagnosis, own_models, results, running, sweeps
 from modelassay.cli.grammar.commands import Commands
 from modelassay.errors import InputError, ModelassayError, printable
 
-RUN_FAILED, BAD_INPUT, REFUTED, INTERRUPTED = 1, 2, 3, 130
+RUN_FAILED, BAD_INPUT, REFUTED, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -23,7 +23,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"modelassay {__version__}")
     commands = Commands(parser)
-    for module in (running, sweeps, diagnosis, results, bundles):
+    for module in (running, own_models, sweeps, diagnosis, results, bundles):
         module.add_commands(commands)
     return parser
 

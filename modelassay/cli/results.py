@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from modelassay.analysis import comparison, tables
+from modelassay.analysis import comparison, failures, tables
 from modelassay.analysis.layer_comparison import difference_blocks, traced_pairs, type_differences
 from modelassay.analysis.profile_tables import conditions, profile_tables
 from modelassay.analysis.receipt_differences import differences
@@ -52,17 +52,35 @@ def runs(arguments: Namespace) -> int:
 
 
 def show(arguments: Namespace) -> int:
+    from modelassay.pipeline.slicing import column_values
+
     workspace, store = open_workspace()
     run = store.find(arguments.run)
     summary, receipt = summarize(run, workspace), store.receipt(run.id)
-    profile = store.profiles([run]).get(run.id)
+    profile, predictions = store.profiles([run]).get(run.id), store.predictions(run.id)
+    if arguments.by and not predictions:
+        raise InputError(f"the run {run.id} has no results to slice; leave out --by")
+    slices = {
+        column: failures.slices(
+            predictions, column_values(store.plan(run.id), predictions, column, workspace), run.metrics
+        )
+        for column in arguments.by
+    }
     if arguments.json:
         details = {"spans": [vars(each) for each in run.spans], "profile": profile and asdict(profile)}
+        details |= {
+            "classes": list(map(asdict, failures.class_figures(predictions))),
+            "confusions": list(map(asdict, failures.confusions(predictions))),
+            "slices": {column: list(map(asdict, found)) for column, found in slices.items()},
+        }
         print_json(summary | details | {"receipt": receipt})
+    elif slices:
+        print_blocks(*(block for each in slices.items() for block in failures.slice_blocks(*each)))
     else:
         files = "\n".join(f"{name.title()}: {summary[name]}" for name in ("report", "trace") if summary[name])
         print_blocks(
             *run_blocks(run),
+            *failures.failure_blocks(predictions),
             *([conditions(profile)] if profile else []),
             *(f"{title}\n{table}" for title, table in (profile_tables(profile) if profile else {}).items()),
             receipt_table(receipt),
@@ -163,6 +181,7 @@ def report(arguments: Namespace) -> int:
                 comparison.compare(chosen, store.predictions),
                 {run.id: store.receipt(run.id) for run in chosen},
                 store.profiles(chosen),
+                store.predictions,
             )
         file = workspace.home / "reports" / f"{hash_json([run.id for run in chosen])[:12]}.html"
     return _write(arguments, "report", file, html, chosen)
@@ -183,7 +202,7 @@ def trace(arguments: Namespace) -> int:
 
 def output_file(file: Path) -> Path:
     if file.is_dir():
-        raise InputError(f"{file.absolute()} is a folder; give --out the name of a file")
+        raise InputError(f"{file.absolute()} is a folder; give the name of a file")
     return file.absolute()
 
 

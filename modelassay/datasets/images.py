@@ -22,8 +22,12 @@ _LINES = [
 _HEADER = re.compile(r"(file|image|img|path|name|id)[ _]?(name|path|id|file)?", re.I)
 
 
+def is_photo(name: str) -> bool:
+    return not _COMPANIONS.search(name)
+
+
 def _photos(files: DatasetFiles) -> list[str]:
-    names = (name for name in files.tree.names() if not _COMPANIONS.search(name))
+    names = filter(is_photo, files.tree.names())
     # Cameras write ".JPG", and "*.jpg" must not leave those out.
     return [name for name in names if fnmatchcase(name.lower(), (files.include or "*").lower())]
 

@@ -10,6 +10,17 @@ from modelassay.errors import InputError, listing, unknown
 _MOST_PROPOSED = 20
 
 
+class LabelMismatch(InputError):
+    def __init__(self, fault: str, proposal: Mapping[str, str]) -> None:
+        super().__init__(fault, proposal)
+        self.fault = fault
+        self.proposal = proposal
+
+    def __str__(self) -> str:
+        written = json.dumps(self.proposal, ensure_ascii=False)
+        return f"{self.fault}; check this map, and add it to the model:\nlabel_map: {written}"
+
+
 def match_names(
     used: Collection[str], called: Mapping[str, str], model: NameList, label_map: Mapping[str, str]
 ) -> tuple[str | None, ...]:
@@ -63,10 +74,8 @@ def _mismatch(unmatched: Sequence[str], free: Sequence[str], label_map: Mapping[
     for label in unmatched[:_MOST_PROPOSED]:
         guess = _guess(label, [name for name in free if name not in proposal])
         proposal[guess or f"CLASS FOR {label}"] = label
-    return InputError(
-        f"the dataset's labels {listing(unmatched)} match none of the model's classes ({listing(free)}); "
-        f"check this map, and add it to the model:\nlabel_map: {json.dumps(proposal, ensure_ascii=False)}"
-    )
+    fault = f"the dataset's labels {listing(unmatched)} match none of the model's classes ({listing(free)})"
+    return LabelMismatch(fault, proposal)
 
 
 def _guess(label: str, names: Sequence[str]) -> str | None:

@@ -62,15 +62,16 @@ def read_index(dataset: Dataset, sources: Sources) -> Index:
     return Index(place.tree, samples)
 
 
+def shuffled(count: int, seed: int | str) -> list[int]:
+    """A hash gives the same order in every version of Python, which its generators don't promise."""
+    return sorted(range(count), key=lambda position: hashlib.sha256(f"{seed}:{position}".encode()).digest())
+
+
 def select(samples: Sequence[Sample], settings: Settings) -> tuple[Sequence[Sample], Selection]:
     if settings.limit and settings.limit < len(samples):
         return samples[: settings.limit], "first"
     if settings.sample and settings.sample < len(samples):
-        # A hash gives the same draw in every version of Python, which its generators don't promise.
-        def lot(position: int) -> bytes:
-            return hashlib.sha256(f"{settings.seed}:{position}".encode()).digest()
-
-        drawn = sorted(range(len(samples)), key=lot)[: settings.sample]
+        drawn = shuffled(len(samples), settings.seed)[: settings.sample]
         return [samples[position] for position in sorted(drawn)], "random"
     return samples, "all"
 
@@ -88,12 +89,12 @@ def pack(index: Index, settings: Settings, shard_size: int, cache: Cache) -> Dat
         range(0, len(chosen), shard_size), "Packing shards", disable=None, leave=False, delay=1
     ):
         samples = chosen[start : start + shard_size]
-        contents = [_content(each, index.tree) for each in samples]
+        contents = [content_of(each, index.tree) for each in samples]
         truth += [
             [each.id, hash_bytes(content), each.label]
             for each, content in zip(samples, contents, strict=True)
         ]
-        shards.append(Shard(sha256=cache.add_bytes(_zip(samples, contents)), samples=len(samples)))
+        shards.append(Shard(sha256=cache.add_bytes(zip_samples(samples, contents)), samples=len(samples)))
     return Data(
         shards=tuple(shards),
         truth=cache.add_bytes(json.dumps(truth).encode()),
@@ -113,21 +114,25 @@ def draw_pool(data: Data, size: int, cache: Cache) -> str:
         with zipfile.ZipFile(cache.blob(sha256)) as archive:
             samples.append(Sample(json.loads(archive.read(SHARD_INDEX))[member], label=""))
             contents.append(archive.read(str(member)))
-    return cache.add_bytes(_zip(samples, contents))
+    return cache.add_bytes(zip_samples(samples, contents))
 
 
 def read_truth(data: Data, cache: Cache) -> list[Truth]:
     return [Truth(*row) for row in json.loads(cache.blob(data.truth).read_bytes())]
 
 
-def _content(sample: Sample, tree: SourceTree) -> bytes:
+def text_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def content_of(sample: Sample, tree: SourceTree) -> bytes:
     if sample.text is not None:
-        return sample.text.encode(errors="surrogatepass")
+        return text_bytes(sample.text)
     with tree.open(sample.id) as stream:
         return stream.read()
 
 
-def _zip(samples: Sequence[Sample], contents: Sequence[bytes]) -> bytes:
+def zip_samples(samples: Sequence[Sample], contents: Sequence[bytes]) -> bytes:
     """No labels, which a runner has no need of, and no dates, so that equal samples give equal bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

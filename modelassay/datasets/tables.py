@@ -11,7 +11,7 @@ from typing import Any
 
 from modelassay.errors import InputError, ManifestError, Problem, listing
 from modelassay.files import decode_text
-from modelassay.protocols import DatasetFiles, DatasetFormat, Sample
+from modelassay.protocols import DatasetFiles, DatasetFormat, Sample, Tree
 
 _ROLES = ("text", "label")
 _DELIMITERS = ",;\t|"
@@ -21,14 +21,18 @@ _JSON_START = re.compile(r"\s*((#|//|```).*\n\s*)?(\{|\[\s*\{)")
 _TOTALS = ("total", "totals", "grand total", "sum")
 _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
 
-# The line, the text and the label.
-_Row = tuple[int, Any, Any]
+# The line, and a cell of each wanted column.
+_Row = tuple[int, Sequence[Any]]
 
 
-def _read(files: DatasetFiles) -> Iterator[Sample]:
-    where = Path(files.tree.describe(files.name))
-    wanted = [files.columns.get(role, role) for role in _ROLES]
-    with files.tree.open(files.name) as stream:
+class MissingColumns(ManifestError):
+    header: Sequence[str] = ()
+
+
+def read_rows(tree: Tree, name: str, wanted: Sequence[str]) -> Iterator[_Row]:
+    """The first wanted column is the text."""
+    where = Path(tree.describe(name))
+    with tree.open(name) as stream:
         content = stream.read()
     if content.startswith(b"PAR1"):
         rows = _parquet_rows(content, wanted, where)
@@ -40,7 +44,13 @@ def _read(files: DatasetFiles) -> Iterator[Sample]:
         rows = _json_rows(text, wanted, where)
     else:
         rows = _delimited_rows(text, wanted, where)
-    for position, (line, sample_text, label) in enumerate(rows):
+    return rows
+
+
+def _read(files: DatasetFiles) -> Iterator[Sample]:
+    where = Path(files.tree.describe(files.name))
+    wanted = [files.columns.get(role, role) for role in _ROLES]
+    for position, (line, (sample_text, label)) in enumerate(read_rows(files.tree, files.name, wanted)):
         if not isinstance(sample_text, str):
             raise ManifestError(
                 Problem(where, line, f'"{wanted[0]}" is not text here; mend or remove the row')
@@ -70,11 +80,14 @@ def _positions(header: Sequence[str], wanted: Sequence[str]) -> list[int] | None
 
 def _no_columns(header: Sequence[str], wanted: Sequence[str], where: Path, line: int) -> ManifestError:
     found = listing(f'"{cell[:40]}"' for cell in header) or "none"
+    expected = " and one ".join(f'"{name}"' for name in wanted)
     message = (
-        f'expected one column "{wanted[0]}" and one "{wanted[1]}", and found {found}; '
+        f"expected one column {expected}, and found {found}; "
         'name yours with "columns: {text: NAME, label: NAME}"'
     )
-    return ManifestError(Problem(where, line, message))
+    error = MissingColumns(Problem(where, line, message))
+    error.header = header
+    return error
 
 
 def _parquet_rows(content: bytes, wanted: Sequence[str], where: Path) -> Iterator[_Row]:
@@ -86,11 +99,11 @@ def _parquet_rows(content: bytes, wanted: Sequence[str], where: Path) -> Iterato
         header = file.schema_arrow.names
         if (positions := _positions(header, wanted)) is None:
             raise _no_columns(header, wanted, where, 1)
-        table = file.read([header[position] for position in positions])
+        table = file.read(list({header[position] for position in positions}))
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{where} can't be read as Parquet ({error}); get a whole copy") from None
-    texts, labels = (table[header[position]].to_pylist() for position in positions)
-    return zip(range(1, len(texts) + 1), texts, labels, strict=True)
+    columns = (table[header[position]].to_pylist() for position in positions)
+    return enumerate(zip(*columns, strict=True), 1)
 
 
 def _json_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_Row]:
@@ -108,7 +121,7 @@ def _json_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_Row]:
         keys = [key for key, _ in record]
         if (positions := _positions(keys, wanted)) is None:
             raise _no_columns(keys, wanted, where, number)
-        yield number, record[positions[0]][1], record[positions[1]][1]
+        yield number, [record[position][1] for position in positions]
 
 
 def _delimited_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_Row]:
@@ -144,15 +157,15 @@ def _delimited_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_
             raise ManifestError(Problem(where, line, message))
         if not cells[positions[0]].strip():
             raise ManifestError(Problem(where, line, f'"{wanted[0]}" is empty here; fill or remove the row'))
-    found = [(line, cells[positions[0]], cells[positions[1]]) for line, cells in rows]
+    found = [(line, [cells[position] for position in positions]) for line, cells in rows]
     _refuse_totals(found, where)
     return iter(found)
 
 
 def _refuse_totals(rows: Sequence[_Row], where: Path) -> None:
     """A spreadsheet's last row may add up the labels, and their sum would pass for a class."""
-    for line, text, label in rows[-1:]:
-        if text.strip(": ").casefold() in _TOTALS and all(label != other for *_, other in rows[:-1]):
+    for line, (text, *label) in rows[-1:]:
+        if text.strip(": ").casefold() in _TOTALS and all(label != other for _, (_, *other) in rows[:-1]):
             raise ManifestError(Problem(where, line, "this row is a total and not a sample; remove it"))
 
 
@@ -165,6 +178,10 @@ def _width(cells: Sequence[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
 
 
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
 def _find_header(
     lines: Sequence[str], wanted: Sequence[str], where: Path
 ) -> tuple[int, str, list[str], list[int]]:
@@ -173,11 +190,12 @@ def _find_header(
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             header = next(csv.reader([line[: 1 << 16]], delimiter=delimiter, skipinitialspace=True), [])
-            if positions := _positions(header, wanted):
+            filled, most = _filled(header), _filled(nearest[1])
+            # One word alone may as well be a value of a row below the header.
+            is_value = len(wanted) == 1 and index > nearest[0] and most >= filled
+            if not is_value and (positions := _positions(header, wanted)):
                 return index, delimiter, header, positions
-            if (len(nearest[1]) < 2 and len(header) > len(nearest[1])) or (
-                index == nearest[0] and len(header) > len(nearest[1])
-            ):
+            if filled > most and (most < 2 or index == nearest[0]):
                 nearest = (index, header)
     raise _no_columns(nearest[1], wanted, where, nearest[0] + 1)
 

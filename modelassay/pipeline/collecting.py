@@ -140,7 +140,7 @@ def _needs(workspace: Workspace, cache: Cache, store: Store, run_id: str) -> Ite
         materials = Materials.model_validate(receipt["materials"])
         blobs += [*files_for(plan, materials, ()).values(), *filter(None, [materials.pool])]
     else:
-        locks += [plan.tokenizer_converter, plan.export.environment.lock if plan.export else None]
+        locks += plan.worker_locks
     yield from (cache.root / blob_name(sha256) for sha256 in blobs)
     yield from (venv_folder(cache, lock) for lock in locks if lock)
 

@@ -9,6 +9,7 @@ from modelassay.pipeline.launchers.base import job_inputs
 from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.runner.export import PROBES_FOLDER
 from modelassay.runner.job import (
+    BUILDER_FOLDER,
     MODEL_FOLDER,
     TOKENIZER_FOLDER,
     Action,
@@ -44,6 +45,7 @@ def files_for(plan: Plan, materials: Materials, shards: Sequence[int]) -> dict[s
     return (
         files_in(MODEL_FOLDER, materials.weights)
         | files_in(TOKENIZER_FOLDER, materials.tokenizer)
+        | files_in(BUILDER_FOLDER, materials.builder)
         | files_in(PROBES_FOLDER, materials.probes)
         | {shard_file(index): plan.data.shards[index].sha256 for index in shards}
     )
@@ -51,7 +53,7 @@ def files_for(plan: Plan, materials: Materials, shards: Sequence[int]) -> dict[s
 
 def plain_workload(model: Model, materials: Materials) -> Workload:
     """In float32 on the CPU, wherever that may be."""
-    tokenizer = materials.tokenizer
+    tokenizer, code, builder = materials.tokenizer, materials.builder, model.model.builder
     return Workload(
         runtime=RUNTIMES.reference(model.framework.name),
         modality=MODALITIES.reference(model.task),
@@ -64,6 +66,7 @@ def plain_workload(model: Model, materials: Materials) -> Workload:
         dtype=model.input.dtype,
         input_names=model.input.names,
         output_name=model.output.name,
+        builder=(f"{BUILDER_FOLDER}/{code.entry}", builder.function) if code and builder else None,
     )
 
 

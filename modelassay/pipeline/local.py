@@ -1,8 +1,10 @@
 """The stages in order, in this process: a quick check needs no server."""
 
-from collections.abc import Sequence
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 
 from modelassay.pipeline import stages
@@ -29,6 +31,18 @@ def run_locally(
     stages.trace(run, LocalLauncher())
     stages.analyze(run)
     return store.run(run.id)
+
+
+@contextmanager
+def passing_run(request: Request, workspace: Workspace) -> Iterator[RunContext]:
+    """For work in which nothing is scored, and which is therefore no run for the workspace's store."""
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store(f"sqlite:///{folder}/passing.db")
+        run = RunContext(workspace, store, store.begin_run(request))
+        try:
+            yield run
+        finally:
+            shutil.rmtree(workspace.run_folder(run.id), ignore_errors=True)
 
 
 def infer_all(run: RunContext, slots: Sequence[int], launcher: Launcher | None = None) -> None:

@@ -1,7 +1,8 @@
-"""Exports and converted tokenizers. They are made once, on the worker, and are the same for every target."""
+"""Exports, quantised models and converted tokenizers: made once, on the worker, for every target."""
 
 import logging
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 from modelassay.artifacts.cache import Cache
@@ -14,6 +15,7 @@ from modelassay.pipeline.provisioning import require_framework, versions_in
 from modelassay.registry import MODALITIES
 from modelassay.runner.export import EXPORT_FOLDER, MODEL_FILE, PROBES_FOLDER
 from modelassay.runner.job import TOKENIZER_FOLDER, Job
+from modelassay.runner.quantize import CALIBRATION_FILE, QUANTIZED_FOLDER
 from modelassay.runner.tokenizer import TOKENIZER_FILE
 from modelassay.spec.plan import Artifact, Materials, Plan
 from modelassay.spec.settings import POOL_SIZES
@@ -23,11 +25,13 @@ log = logging.getLogger(__name__)
 
 
 def make_materials(cache: Cache, plan: Plan) -> Materials:
-    materials = Materials(weights=plan.weights, tokenizer=_tokenizer(cache, plan))
+    materials = Materials(weights=plan.weights, tokenizer=_tokenizer(cache, plan), builder=plan.builder)
     settings = plan.settings
     is_timed = settings.scenarios or settings.has_trace_stage
     pool = draw_pool(plan.data, POOL_SIZES[settings.duration], cache) if is_timed else None
-    return (_export(cache, plan, materials) if plan.export else materials).model_copy(update={"pool": pool})
+    materials = _export(cache, plan, materials) if plan.export else materials
+    materials = _quantized(cache, plan, materials) if plan.quantizer else materials
+    return materials.model_copy(update={"pool": pool})
 
 
 def _derived(
@@ -73,6 +77,8 @@ def _export(cache: Cache, plan: Plan, source: Materials) -> Materials:
 
     shape = MODALITIES[origin.task].input_shape(origin.preprocessing)
     key: list[object] = [plan.weights.digest, versions, origin.task, origin.input.model_dump(), shape]
+    if plan.builder and origin.model.builder:
+        key += [plan.builder.digest, origin.model.builder.function]
     files = _derived(cache, f"exporting {origin.name} to ONNX", key, export)
 
     def within(folder: Path, entry: str = "") -> Artifact:
@@ -82,3 +88,29 @@ def _export(cache: Cache, plan: Plan, source: Materials) -> Materials:
     return Materials(
         weights=within(EXPORT_FOLDER, MODEL_FILE), tokenizer=source.tokenizer, probes=within(PROBES_FOLDER)
     )
+
+
+def _quantized(cache: Cache, plan: Plan, source: Materials) -> Materials:
+    model, quantizer, calibration = plan.model, plan.quantizer, plan.calibration
+    assert quantizer
+    assert model.model.quantize
+    options = model.model.quantize.model_dump(include={"method", "per_channel", "reduce_range"})
+    workload = plain_workload(model, source)
+
+    def quantize(folder: Path) -> list[Path]:
+        job = Job(
+            "quantize", workload, probes=str(PROBES_FOLDER) if source.probes else None, quantize=options
+        )
+        files = files_for(plan, source, []) | ({CALIBRATION_FILE: calibration.shard} if calibration else {})
+        launch = Launch("quantize", job_inputs(cache, job, files))
+        run_in_folder(interpreter_of(cache, quantizer.environment), launch, folder, cache)
+        return sorted((folder / QUANTIZED_FOLDER).iterdir())
+
+    key: list[object] = [source.weights.digest, versions_in(cache, quantizer.environment), options]
+    if calibration:
+        # The ranges are those of the samples as this pipeline gives them.
+        key += [calibration.shard, asdict(workload), source.tokenizer and source.tokenizer.digest]
+    files = _derived(cache, f"quantising {model.name}", key, quantize)
+    own = {Path(name).name: sha256 for name, sha256 in files.items()}
+    weights = Artifact(source=f"{source.weights.source}, quantised", files=own, entry=MODEL_FILE)
+    return Materials(weights=weights, tokenizer=source.tokenizer)

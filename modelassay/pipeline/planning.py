@@ -9,16 +9,17 @@ from pathlib import Path
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Place, Sources
 from modelassay.artifacts.store import open_store
+from modelassay.datasets.calibration import draw_calibration
 from modelassay.datasets.labels import ClassLists, match_labels
-from modelassay.datasets.shards import pack, read_index
+from modelassay.datasets.shards import Index, pack, read_index
 from modelassay.errors import InputError, ModelassayError, listing
-from modelassay.pipeline.provisioning import artifacts_of, environment_for, needs_of
+from modelassay.pipeline.provisioning import artifacts_of, environment_for, needs_of, quantizer_needs
 from modelassay.pipeline.published import find_contradictions
 from modelassay.protocols import OnnxExporter
 from modelassay.registry import RUNTIMES
 from modelassay.runner.tokenizer import TOKENIZER_FILE
 from modelassay.spec.model import Model
-from modelassay.spec.plan import Artifact, Environment, Export, Plan
+from modelassay.spec.plan import Artifact, Calibration, Data, Environment, Export, LabelMatch, Plan, Quantizer
 from modelassay.spec.pod_template import read_pod_template
 from modelassay.spec.references import named_tokenizer
 from modelassay.spec.request import Request
@@ -50,25 +51,24 @@ _TOKENIZER_SETTINGS = (
 )
 
 
-def freeze(request: Request, workspace: Workspace, extras: Sequence[str] = ()) -> Plan:
+def freeze(
+    request: Request, workspace: Workspace, extras: Sequence[str] = (), *, unlabelled: Index | None = None
+) -> Plan:
     """The cheap checks come first, so that a mistake is reported before a long download.
 
-    `extras` are requirements that join the stack if they can.
+    `extras` are requirements that join the stack if they can. `unlabelled` stands in for the dataset.
     """
     model, dataset, target = request.model, request.dataset, request.target
     artifacts = artifacts_of(target, workspace)
     _require_store_for_pods(target, artifacts)
     with Sources(workspace) as sources:
-        index = read_index(dataset, sources)
-        label_match = match_labels(
-            {sample.label for sample in index.samples},
-            _dataset_classes(request, sources),
-            _class_names(request.lineage, sources),
-            model.label_map,
-        )
+        index = unlabelled or read_index(dataset, sources)
+        label_match = LabelMatch(by="index") if unlabelled else _match_labels(request, index, sources)
         data = pack(index, request.settings, dataset.shard_size, sources.cache)
         tokenizer = _pin_tokenizer(request.lineage, sources) if model.tokenize_step else None
-        weights = _pin_weights(request.export[0] if request.export else model, sources)
+        calibration = _calibration(request, data, sources)
+        owner = request.export[0] if request.export else model
+        weights, builder = _pin_weights(owner, sources), _pin_builder(owner, sources)
         contradictions = find_contradictions(request, sources)
     cache = Cache(workspace.cache, open_store(artifacts) if artifacts else None)
     converter = None
@@ -83,6 +83,10 @@ def freeze(request: Request, workspace: Workspace, extras: Sequence[str] = ()) -
         origin = origin.model_copy(update={"preprocess": tuple(map(_masked, model.preprocess))})
         needs = [*needs_of(origin), *exporter.export_needs]
         export = Export(model=origin, environment=environment_for(cache, stack, needs, None))
+    quantizer = None
+    if model.model.quantize:
+        environment = environment_for(cache, request.stack, quantizer_needs(model), None)
+        quantizer = Quantizer(environment=environment, calibration=calibration)
     tools = ["onnx"] if request.settings.layer_benchmarks else []
     template = target.kubernetes.pod_template
     plan = Plan(
@@ -102,10 +106,29 @@ def freeze(request: Request, workspace: Workspace, extras: Sequence[str] = ()) -
         pod_template=read_pod_template(Path(template)) if template else None,
         dockerfile=_dockerfile(target),
         contradictions=contradictions,
+        builder=builder,
+        quantizer=quantizer,
     )
     # Before the plan is stored, so that whoever reads it can get all that it names.
     cache.share(plan.blobs)
     return plan
+
+
+def _match_labels(request: Request, index: Index, sources: Sources) -> LabelMatch:
+    return match_labels(
+        {sample.label for sample in index.samples},
+        _dataset_classes(request, sources),
+        class_names(request.lineage, sources),
+        request.model.label_map,
+    )
+
+
+def _calibration(request: Request, data: Data, sources: Sources) -> Calibration | None:
+    if not ((dataset := request.calibration) and (quantize := request.model.model.quantize)):
+        return None
+    index = read_index(dataset, sources)
+    shard = draw_calibration(index, quantize.samples, data, sources.cache)
+    return Calibration(dataset=dataset, revision=index.tree.revision, shard=shard)
 
 
 def _masked(step: Step) -> Step:
@@ -124,11 +147,11 @@ def _environment(cache: Cache, request: Request, needs: Sequence[str], extras: S
 
 
 def class_lists(request: Request, sources: Sources) -> ClassLists:
-    dataset, model = _dataset_classes(request, sources), _class_names(request.lineage, sources)
+    dataset, model = _dataset_classes(request, sources), class_names(request.lineage, sources)
     published = None
     # With "labels", a run never reads these.
     with suppress(InputError):
-        published = _class_names(
+        published = class_names(
             [each.model_copy(update={"labels": None}) for each in request.lineage], sources
         )
     return ClassLists(
@@ -162,6 +185,11 @@ def _pin_weights(model: Model, sources: Sources) -> Artifact:
     return sources.pin(place, model_format.select(place.tree, place.name))
 
 
+def _pin_builder(model: Model, sources: Sources) -> Artifact | None:
+    place = sources.file(model.model.builder) if model.model.builder else None
+    return sources.pin(place, [place.name]) if place else None
+
+
 def _checkpoint_folders(lineage: Sequence[Model], sources: Sources) -> Iterator[tuple[Model, Place | None]]:
     """A lone file's neighbours may belong to anything, so only a checkpoint that is a folder is searched."""
     for model in lineage:
@@ -170,17 +198,26 @@ def _checkpoint_folders(lineage: Sequence[Model], sources: Sources) -> Iterator[
         yield model, sources.folder(origin) if origin and is_folder else None
 
 
+def holds_tokenizer(folder: Place) -> bool:
+    return any(map(folder.tree.holds, _VOCABULARIES))
+
+
 def _pin_tokenizer(lineage: Sequence[Model], sources: Sources) -> Artifact:
+    _, place = tokenizer_origin(lineage, sources)
+    if place.name:
+        return sources.pin(place, [place.name])
+    names, settings = ([*filter(place.tree.holds, each)] for each in (_VOCABULARIES, _TOKENIZER_SETTINGS))
+    if names == [TOKENIZER_FILE] and "tokenizer_config.json" not in settings:
+        return sources.pin(Place(place.tree, TOKENIZER_FILE), names)
+    return sources.pin(place, [*names, *settings])
+
+
+def tokenizer_origin(lineage: Sequence[Model], sources: Sources) -> tuple[Source, Place]:
     for model, folder in _checkpoint_folders(lineage, sources):
         named = named_tokenizer(model)
         place = sources.locate(named) if named else folder
-        if place and place.name:
-            return sources.pin(place, [place.name])
-        if place and (names := [name for name in _VOCABULARIES if place.tree.holds(name)]):
-            settings = [name for name in _TOKENIZER_SETTINGS if place.tree.holds(name)]
-            if names == [TOKENIZER_FILE] and "tokenizer_config.json" not in settings:
-                return sources.pin(Place(place.tree, TOKENIZER_FILE), names)
-            return sources.pin(place, [*names, *settings])
+        if place and (place.name or holds_tokenizer(place)) and (source := named or model.model.origin):
+            return source, place
         if named:
             raise InputError(f"{place} holds no tokenizer; name a tokenizer.json, or a folder that has one")
     raise InputError(
@@ -198,16 +235,16 @@ def _listed(classes: Sequence[str] | Source, sources: Sources) -> list[str]:
     return names
 
 
-def _class_names(lineage: Sequence[Model], sources: Sources) -> list[str] | None:
+def class_names(lineage: Sequence[Model], sources: Sources) -> list[str] | None:
     for model, folder in _checkpoint_folders(lineage, sources):
         if model.labels is not None:
             return _listed(model.labels, sources)
-        if folder and folder.tree.holds("config.json") and (names := _configured_names(folder)):
+        if folder and folder.tree.holds("config.json") and (names := configured_names(folder)):
             return names
     return None
 
 
-def _configured_names(folder: Place) -> list[str] | None:
+def configured_names(folder: Place) -> list[str] | None:
     try:
         with folder.tree.open("config.json") as stream:
             config = json.load(stream)

@@ -37,6 +37,10 @@ def needs_of(model: Model) -> list[str]:
     return [*runtime.needs(model.model.format), *modality.needs(model.preprocessing)]
 
 
+def quantizer_needs(model: Model) -> list[str]:
+    return [*needs_of(model), "onnx"]
+
+
 def environment_for(cache: Cache, stack: Stack, needs: Iterable[str], target: Target | None) -> Environment:
     """With no target, for the CPU of this machine."""
     in_containers = bool(target and target.in_containers)

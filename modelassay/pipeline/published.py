@@ -37,9 +37,11 @@ def read_published(request: Request, sources: Sources) -> Published:
     names = modality.published_files if isinstance(modality, Diagnosable) else ()
     # The checkpoint's settings are not those of a tokenizer from elsewhere.
     names = [name for name in names if not (name.startswith("tokenizer") and named_tokenizer(request.model))]
-    return Published(
-        {name: content for name in names if (content := _read(folder, name)) is not None}, inputs
-    )
+    return Published(read_files(folder, names), inputs)
+
+
+def read_files(folder: Place, names: Iterable[str]) -> dict[str, Json]:
+    return {name: content for name in names if (content := _read(folder, name)) is not None}
 
 
 def _repository(file: Source, sources: Sources) -> Place | None:

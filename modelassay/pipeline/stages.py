@@ -180,7 +180,9 @@ def _report(run: RunContext) -> tuple[Run, list[str], str]:
         spans=spans,
         findings=findings(spans, profiles.get(run.id), emulated),
     )
-    html = render_report(compare([result, *peers], store.predictions)[:1], {run.id: receipt}, profiles)
+    html = render_report(
+        compare([result, *peers], store.predictions)[:1], {run.id: receipt}, profiles, store.predictions
+    )
     keep(run, REPORT_FILE, html)
     return result, [peer.id for peer in peers], html
 

@@ -17,6 +17,17 @@ ARCH_ALIASES = {"amd64": "x86_64", "x86-64": "x86_64", "aarch64": "arm64", "ppc6
 _TUNING_VARIABLE = re.compile(
     r"(OMP|KMP|GOMP|MKL|OPENBLAS|ONEDNN|DNNL|ATEN|XLA|TF_ENABLE|TF_NUM|TF_XLA|MALLOC)_\w+|LD_PRELOAD|GLIBC_TUNABLES"
 )
+# The instructions that decide which kernels run, and so how 8-bit and 16-bit arithmetic rounds or saturates.
+_FEATURE = re.compile(
+    r"sse4_[12]|avx2?|avx512(f|bw|_vnni|_bf16|_fp16)|avx_(vnni\w*|ne_convert)|amx_\w+|fma|f16c"
+    r"|asimd(dp|hp)?|i8mm|bf16|s[vm]e2?"
+)
+# What macOS calls those of Arm.
+_APPLE_FEATURES = {"DotProd": "asimddp", "FP16": "asimdhp", "I8MM": "i8mm", "BF16": "bf16", "SME": "sme"}
+NATIVE_PRECISIONS = {
+    "bfloat16": {"avx512_bf16", "amx_bf16", "bf16"},
+    "float16": {"avx512_fp16", "amx_fp16", "asimdhp"},
+}
 
 
 def read_system_file(path: Path) -> str:
@@ -99,16 +110,28 @@ def _cpu_name() -> str:
     return match[1] if match else platform.machine()
 
 
+def cpu_features(cpuinfo: str) -> list[str]:
+    if sys.platform == "darwin":
+        return sorted(
+            name
+            for theirs, name in _APPLE_FEATURES.items()
+            if _sysctl(f"hw.optional.arm.FEAT_{theirs}") == "1"
+        )
+    match = re.search(r"^(?:flags|Features)\s*: (.+)$", cpuinfo, re.MULTILINE)
+    return sorted(filter(_FEATURE.fullmatch, match[1].split())) if match else []
+
+
 def _is_translated() -> bool:
     return sys.platform == "darwin" and _sysctl("sysctl.proc_translated") == "1"
 
 
 def describe_hardware() -> Json:
-    arch = canonical_arch(platform.machine())
+    arch, cpuinfo = canonical_arch(platform.machine()), read_system_file(Path("/proc/cpuinfo"))
     return {
         "cpu": _cpu_name(),
         "arch": arch,
-        "emulated": is_emulated(arch, read_system_file(Path("/proc/cpuinfo"))) or _is_translated(),
+        "cpu_features": cpu_features(cpuinfo),
+        "emulated": is_emulated(arch, cpuinfo) or _is_translated(),
         "logical_cpus": os.cpu_count(),
         "usable_cores": usable_cores(),
         "cpu_quota": cpu_quota(),

@@ -12,7 +12,7 @@ from modelassay.runner.hardware import usable_cores
 from modelassay.runner.supervisor import ASK_MARK, FILE_MARK
 
 JOB_FILE = "job.json"
-MODEL_FOLDER, TOKENIZER_FOLDER = "model", "tokenizer"
+MODEL_FOLDER, TOKENIZER_FOLDER, BUILDER_FOLDER = "model", "tokenizer", "builder"
 SHARD_INDEX = "ids.json"
 PROFILE_FILE = "profile.json"
 
@@ -24,6 +24,7 @@ Action = Literal[
     "trace",
     "layer-benchmarks",
     "export",
+    "quantize",
     "convert-tokenizer",
     "variants",
     "steps",
@@ -92,6 +93,8 @@ class Workload:
     precision: Precision = "float32"
     providers: list[tuple[str, dict[str, str]]] = field(default_factory=list)
     tuning: str | None = None
+    # The file and the function.
+    builder: tuple[str, str] | None = None
     expected: Expected = field(default_factory=Expected)
 
     @property
@@ -126,6 +129,8 @@ class Job:
     # The folder against which an export is checked.
     probes: str | None = None
     method: Method | None = None
+    # The options of the manifest's key.
+    quantize: Json | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1)

@@ -49,6 +49,7 @@ class Session:
             workload.precision,
             workload.providers,
             workload.tuning,
+            (Path(workload.builder[0]).absolute(), workload.builder[1]) if workload.builder else None,
         )
         try:
             self.model = self.runtime.load(self.request)

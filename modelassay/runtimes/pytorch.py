@@ -1,4 +1,4 @@
-"""PyTorch: transformers checkpoints and `torch.export` programs."""
+"""PyTorch: the checkpoints of transformers and timm, `torch.export` programs, TorchScript and state dicts."""
 
 import inspect
 import json
@@ -21,6 +21,7 @@ from modelassay.protocols import (
     TensorSpec,
     Tree,
 )
+from modelassay.runtimes import torch_checkpoints
 from modelassay.runtimes.devices import check_request, device_settings, no_cuda, set_nvidia_tf32
 from modelassay.runtimes.profiling.pytorch import TorchProfiler
 from modelassay.runtimes.selection import only_itself, require, with_shards
@@ -47,6 +48,13 @@ def _transformers_files(tree: Tree, _: str) -> Sequence[str]:
     return [
         require(tree, "transformers", "config.json"),
         *with_shards(tree, require(tree, "transformers", *_WEIGHTS)),
+    ]
+
+
+def _timm_files(tree: Tree, _: str) -> Sequence[str]:
+    return [
+        require(tree, "timm", "config.json"),
+        require(tree, "timm", "model.safetensors", "pytorch_model.bin"),
     ]
 
 
@@ -180,6 +188,28 @@ def _load_transformers(request: LoadRequest) -> TorchModel:
     return model
 
 
+_MODULES = {
+    "timm": torch_checkpoints.timm_module,
+    "torchscript": torch_checkpoints.script_module,
+    "state-dict": torch_checkpoints.built_module,
+}
+
+
+def _load_module(request: LoadRequest) -> TorchModel:
+    import torch
+
+    module = _MODULES[request.format](request).to(request.accelerator or "cpu").eval()
+    if request.format != "torchscript":
+        module.to(getattr(torch, request.precision if request.precision in _HALF_PRECISIONS else "float32"))
+    _, known = _TRANSFORMERS_TASKS[request.task]
+    inputs = [TensorSpec(name) for name in torch_checkpoints.input_names(module, list(known))]
+    # A lone argument may be one of `*args`, and have no name.
+    positional = int(len(inputs) == 1 and inputs[0].name not in known)
+    return TorchModel(
+        request, module, inputs, positional, batch_sensitive=torch_checkpoints.is_quantised(module)
+    )
+
+
 def _load_program(request: LoadRequest) -> TorchModel:
     import torch
     from torch.export.passes import move_to_device_pass
@@ -246,6 +276,9 @@ class PyTorch:
             is_folder=True, select=_transformers_files, signature=_transformers_signature
         ),
         "torch-export": ModelFormat(is_folder=False, select=only_itself),
+        "timm": ModelFormat(is_folder=True, select=_timm_files, default_stack="pytorch-2.14-vision"),
+        "torchscript": ModelFormat(is_folder=False, select=only_itself),
+        "state-dict": ModelFormat(is_folder=False, select=only_itself, needs_builder=True),
     }
     export_needs: Sequence[str] = ("onnx", "onnxscript")
     accelerators: Sequence[str] = ("cuda",)
@@ -253,10 +286,14 @@ class PyTorch:
 
     def precisions(self, model_format: str) -> Sequence[Precision]:
         # A program has its types written into its graph.
-        return ("float32", "tf32", *(_HALF_PRECISIONS if model_format == "transformers" else ()))
+        return (
+            "float32",
+            "tf32",
+            *(() if model_format in ("torch-export", "torchscript") else _HALF_PRECISIONS),
+        )
 
     def needs(self, model_format: str) -> Sequence[str]:
-        return ["transformers>=4.56"] if model_format == "transformers" else []
+        return {"transformers": ["transformers>=4.56"], "timm": ["timm>=1.0.16"]}.get(model_format, [])
 
     def tunings(self, medium: Medium) -> Sequence[str]:
         return [_CHANNELS_LAST, _NO_ONEDNN] if medium == "file" else [_NO_ONEDNN]
@@ -270,12 +307,18 @@ class PyTorch:
             # A ROCm build answers to the name "cuda" too.
             if not (torch.version.cuda and torch.cuda.is_available()):
                 raise no_cuda("PyTorch", is_cuda_build=bool(torch.version.cuda))
+            if request.precision == "bfloat16" and not torch.cuda.is_bf16_supported(
+                including_emulation=False
+            ):
+                raise InputError('this GPU has no bfloat16; use "float16", or a newer GPU')
             # cuDNN's is on by default.
             torch.backends.cudnn.allow_tf32 = request.precision == "tf32"
             torch.backends.cuda.matmul.allow_tf32 = request.precision == "tf32"
         torch.set_num_threads(request.threads)
         if request.tuning == _NO_ONEDNN:
             torch.backends.mkldnn.enabled = False
+        if request.format in _MODULES:
+            return _load_module(request)
         return _load_transformers(request) if request.format == "transformers" else _load_program(request)
 
     def export(self, model: LoadedModel, example: Tensors, free_axes: Sequence[int], path: Path) -> None:
@@ -283,6 +326,25 @@ class PyTorch:
 
         assert isinstance(model, TorchModel)
         names, outputs, forward = list(example), list(model.run(example)), model.forward
+
+        if isinstance(model.module, torch.jit.ScriptModule):
+            # torch.export can't read TorchScript, which the older exporter starts from.
+            tensors = tuple(torch.from_numpy(example[spec.name]) for spec in model.inputs)
+            names = [spec.name for spec in model.inputs]
+            axes = {
+                name: [axis for axis in free_axes if name in names or axis == 0]
+                for name in (*names, *outputs)
+            }
+            torch.onnx.export(
+                model.module,
+                tensors,
+                path,
+                input_names=names,
+                output_names=outputs,
+                dynamic_axes=axes,
+                dynamo=False,
+            )
+            return
 
         class Flat(torch.nn.Module):  # type: ignore[misc]
             def __init__(self, inner: Any) -> None:

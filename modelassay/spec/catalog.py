@@ -289,12 +289,15 @@ def _inherited(parent: Manifest, own: dict[str, Any]) -> dict[str, Any]:
 def _computes_otherwise(child: Manifest, parent: Manifest) -> bool:
     if not (isinstance(child, Model) and isinstance(parent, Model)):
         return False
-    weights = [(each.model.source, each.model.member, each.model.export_from) for each in (child, parent)]
+    weights = [
+        each.model.model_dump(include={"source", "member", "export_from", "builder"})
+        for each in (child, parent)
+    ]
     hashes = {each.model.sha256 for each in (child, parent)} - {None}
     is_replaced = child.framework.name == parent.framework.name and (
         weights[0] != weights[1] or len(hashes) > 1
     )
-    return is_replaced or child.precision != parent.precision
+    return is_replaced or (child.precision, child.model.quantize) != (parent.precision, parent.model.quantize)
 
 
 def _seeming_values(file: Path, key: str) -> list[str]:

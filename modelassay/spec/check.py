@@ -13,7 +13,7 @@ from modelassay.spec.dataset import Dataset
 from modelassay.spec.document import KeyPath
 from modelassay.spec.model import Model
 from modelassay.spec.pod_template import read_pod_template
-from modelassay.spec.references import dataset_for, export_origin, named_tokenizer, stack_for
+from modelassay.spec.references import calibration_for, dataset_for, export_origin, named_tokenizer, stack_for
 from modelassay.spec.source import Source
 from modelassay.spec.stack import Stack
 from modelassay.spec.sweep import Sweep
@@ -29,7 +29,7 @@ def problems_of(catalog: Catalog, definition: Definition, *, paths: bool) -> lis
     manifest = entry.manifest
     checks: list[Callable[[], object]] = [partial(catalog.require_unique, definition)]
     if isinstance(manifest, Model):
-        checks += [partial(stack_for, catalog, entry), partial(export_origin, catalog, entry)]
+        checks += [partial(each, catalog, entry) for each in (stack_for, export_origin, calibration_for)]
         if manifest.dataset:
             checks.append(partial(dataset_for, catalog, entry))
     if isinstance(manifest, Sweep):
@@ -95,6 +95,7 @@ def _local_paths(manifest: object) -> Iterator[tuple[KeyPath, Path]]:
     if isinstance(manifest, Model):
         sources = {
             ("model", "source"): manifest.model.origin,
+            ("model", "builder"): manifest.model.builder,
             ("labels",): manifest.labels,
             ("preprocess",): named_tokenizer(manifest),
         }

@@ -63,7 +63,7 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _shortest(step: Step, task: str) -> Json | str:
+def shortest(step: Step, task: str) -> Json | str:
     defaults = {field.name: field.default for field in fields(MODALITIES[task].steps[step.name])}
     options = {name: _plain(value) for name, value in step.options.items() if value != defaults[name]}
     return {step.name: options} if options else step.name
@@ -72,14 +72,14 @@ def _shortest(step: Step, task: str) -> Json | str:
 def _mend_steps(editor: Editor, number: int, entry: Entry[Model], wanted: Sequence[Step]) -> None:
     model, here = entry.manifest, (number, "preprocess")
     if "preprocess" not in entry.definition.document.data:
-        editor.set(here, [_shortest(step, model.task) for step in wanted])
+        editor.set(here, [shortest(step, model.task) for step in wanted])
         return
     old, new = ([step.name for step in steps] for steps in (model.preprocess, wanted))
     # From the end, so that earlier steps keep their numbers. The first step always stays.
     for action, start, end, first, last in reversed(SequenceMatcher(None, old, new).get_opcodes()):
         if action != "equal":
             for step in reversed(wanted[first:last]):
-                editor.append_after((*here, end - 1), _shortest(step, model.task))
+                editor.append_after((*here, end - 1), shortest(step, model.task))
             for index in reversed(range(start, end)):
                 editor.delete((*here, index))
     for index, step in enumerate(wanted):

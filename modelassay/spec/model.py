@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     PositiveInt,
     ValidationError,
@@ -39,10 +40,58 @@ def _version_range(text: str) -> str:
     return text
 
 
+def _identifier(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError(f'"{name}" can\'t be the name of a function; give the bare name, such as build')
+    return name
+
+
 class Framework(Frozen):
     name: FrameworkName
     version: Annotated[str, AfterValidator(_version_range)] | None = None
     """A PEP 440 range that the stack's framework must fit."""
+
+
+class Builder(Source):
+    function: Annotated[str, AfterValidator(_identifier)]
+    """Takes no argument, and returns the module. It runs only inside the stack."""
+
+
+_Method = Literal["dynamic", "static"]
+
+
+class Quantize(Frozen):
+    method: _Method
+    """dynamic finds the range of each activation as it runs; static, beforehand, from calibration samples."""
+    calibration: str | None = None
+    """For static: a dataset. Those of its samples that a run scores are passed over."""
+    samples: PositiveInt = 100
+    """For static: how many to calibrate with."""
+    per_channel: bool = False
+    """A scale for each output channel of a weight, and not one for all."""
+    reduce_range: bool = False
+    """7-bit weights, whose products can't saturate on an x86 processor without VNNI."""
+
+    @model_validator(mode="after")
+    def _calibrates_if_static(self) -> Self:
+        if self.method == "static" and not self.calibration:
+            raise ValueError(
+                'a static quantisation needs data; write "{method: static, calibration: DATASET}"'
+            )
+        if self.method == "dynamic" and self.calibration:
+            raise FieldError(
+                'a dynamic quantisation takes no data; remove this, or use "static"', "calibration"
+            )
+        return self
+
+
+_ShortQuantize = Annotated[
+    Quantize,
+    BeforeValidator(
+        lambda value: {"method": value} if isinstance(value, str) else value,
+        json_schema_input_type=_Method | Quantize,
+    ),
+]
 
 
 class Checkpoint(Frozen):
@@ -52,6 +101,10 @@ class Checkpoint(Frozen):
     sha256: Sha256 | None = None
     export_from: str | None = None
     """In place of `source`: another model, exported to ONNX once in its own stack."""
+    builder: Builder | None = None
+    """For `state-dict`: a Python file, and the function in it that makes the module."""
+    quantize: _ShortQuantize | None = None
+    """For `onnx`: quantise it to 8 bits, once, in its own stack."""
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -61,6 +114,10 @@ class Checkpoint(Frozen):
             raise ValueError('"member" and "sha256" belong to a "source"; remove them from an export')
         if self.export_from and self.format != "onnx":
             raise FieldError('only "format: onnx" can be exported from another model', "export_from")
+        if self.quantize and self.format != "onnx":
+            raise FieldError(
+                'only "format: onnx" can be quantised; export this model with "export_from"', "quantize"
+            )
         _ = self.origin
         return self
 
@@ -143,6 +200,13 @@ class Model(Manifest):
             raise FieldError(
                 unknown(f"{self.framework.name} format", self.model.format, formats), "model", "format"
             )
+        if formats[self.model.format].needs_builder != bool(self.model.builder):
+            remedy = (
+                'takes no "builder"; remove it'
+                if self.model.builder
+                else 'needs "builder: {source: FILE.py, function: NAME}"; add it'
+            )
+            raise FieldError(f"the format {self.model.format} {remedy}", "model", "builder")
         if self.precision not in (precisions := RUNTIMES[self.framework.name].precisions(self.model.format)):
             message = (
                 f"{self.model.format} models can't run in {self.precision}; choose from {listing(precisions)}"

@@ -78,6 +78,7 @@ class Materials(Frozen):
     probes: Artifact | None = None
     # The sha256 of the samples that a timing draws on.
     pool: str | None = None
+    builder: Artifact | None = None
 
 
 class Shard(Frozen):
@@ -125,6 +126,19 @@ class Export(Frozen):
     environment: Environment
 
 
+class Calibration(Frozen):
+    dataset: Dataset
+    revision: str | None
+    # The sha256 of the shard that holds the samples.
+    shard: str
+
+
+class Quantizer(Frozen):
+    # The model's stack, for the CPU of the worker.
+    environment: Environment
+    calibration: Calibration | None
+
+
 class Plan(Frozen):
     format: Literal[1] = 1
     model: Model
@@ -146,11 +160,30 @@ class Plan(Frozen):
     pod_template: Json | None
     dockerfile: str | None
     contradictions: tuple[Contradiction, ...] = ()
+    # That of the weights.
+    builder: Artifact | None = None
+    quantizer: Quantizer | None = None
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.quantizer.calibration if self.quantizer else None
+
+    @property
+    def worker_locks(self) -> list[Lock]:
+        """Of the environments in which `fetch` makes the materials."""
+        locks = [each.environment.lock for each in (self.export, self.quantizer) if each]
+        return [lock for lock in (*locks, self.tokenizer_converter) if lock]
 
     @property
     def blobs(self) -> list[str]:
         """The sha256 of every file that it pins."""
-        files = [sha256 for each in (self.weights, self.tokenizer) if each for sha256 in each.files.values()]
+        files = [
+            sha256
+            for each in (self.weights, self.tokenizer, self.builder)
+            if each
+            for sha256 in each.files.values()
+        ]
+        files += [self.calibration.shard] if self.calibration else []
         return [*files, self.data.truth, *(shard.sha256 for shard in self.data.shards)]
 
     @property

@@ -50,6 +50,19 @@ def dataset_for(
     return dataset
 
 
+def calibration_for(catalog: Catalog, model: Entry[Model]) -> Entry[Dataset] | None:
+    if not ((quantize := model.manifest.model.quantize) and quantize.calibration):
+        return None
+    path = ("model", "quantize", "calibration")
+    dataset = _follow(catalog, model, Dataset, quantize.calibration, *path)
+    if dataset.manifest.task != model.manifest.task:
+        message = (
+            f"{quantize.calibration} is for {dataset.manifest.task}; name data for {model.manifest.task}"
+        )
+        raise model.error(path, message)
+    return dataset
+
+
 def stack_for(
     catalog: Catalog, model: Entry[Model], chosen: Entry[Stack] | None = None, target: Target | None = None
 ) -> Stack:
@@ -74,7 +87,9 @@ def stack_for(
             )
             raise InputError(message) if chosen else model.error(["stack"], message)
         return stack
-    default = catalog.find(Stack, RUNTIMES[framework.name].default_stack).manifest
+    runtime = RUNTIMES[framework.name]
+    default_name = runtime.formats[model.manifest.model.format].default_stack or runtime.default_stack
+    default = catalog.find(Stack, default_name).manifest
     if fits(default):
         return default
     latest = (entry.manifest for name in catalog.names(Stack) for entry in catalog.versions(Stack, name)[:1])

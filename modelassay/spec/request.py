@@ -13,7 +13,14 @@ from modelassay.spec.check import require_local_files
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.matching import mismatch, require_enabled
 from modelassay.spec.model import Model
-from modelassay.spec.references import dataset_for, export_origin, in_precision, lineage, stack_for
+from modelassay.spec.references import (
+    calibration_for,
+    dataset_for,
+    export_origin,
+    in_precision,
+    lineage,
+    stack_for,
+)
 from modelassay.spec.settings import Settings
 from modelassay.spec.stack import Stack
 from modelassay.spec.target import Target
@@ -37,6 +44,8 @@ class Request:
     claims_inherited_from: str | None
     # The dataset that `sample_of` names, where the catalog has it.
     population: Dataset | None
+    # For a static quantisation.
+    calibration: Dataset | None = None
 
     @classmethod
     def look_up(
@@ -45,7 +54,7 @@ class Request:
         model: str,
         settings: Settings,
         *,
-        dataset: str | None = None,
+        dataset: str | Dataset | None = None,
         stack: str | None = None,
         target: str | None = None,
         files: bool = True,
@@ -54,7 +63,7 @@ class Request:
         named_files = [
             each
             for each in (model, dataset, stack, target)
-            if files and each and each.lower().endswith(SUFFIXES)
+            if files and isinstance(each, str) and each.lower().endswith(SUFFIXES)
         ]
         catalog = Catalog(user_folders(folders), [Path(each) for each in named_files])
 
@@ -63,8 +72,11 @@ class Request:
             return catalog.in_file(kind, Path(reference)) if is_file else catalog.find(kind, reference)
 
         model_entry = in_precision(find(Model, model), settings.precision)
-        dataset_entry = dataset_for(catalog, model_entry, find(Dataset, dataset) if dataset else None)
-        origin = export_origin(catalog, model_entry)
+        if not isinstance(dataset, Dataset):
+            dataset_entry = dataset_for(catalog, model_entry, find(Dataset, dataset) if dataset else None)
+            require_local_files(dataset_entry)
+            dataset = dataset_entry.manifest
+        origin, calibration = export_origin(catalog, model_entry), calibration_for(catalog, model_entry)
         target_entry = find(Target, target or DEFAULT_TARGET)
         chosen_target = require_enabled(target_entry.manifest)
         chosen_stack = stack_for(catalog, model_entry, find(Stack, stack) if stack else None, chosen_target)
@@ -83,16 +95,16 @@ class Request:
                 f"on {chosen_target.name}, layer benchmarks would time the copies to and from its device; "
                 "use a CPU target"
             )
-        for entry in filter(None, (model_entry, dataset_entry, origin, target_entry)):
+        for entry in filter(None, (model_entry, origin, calibration, target_entry)):
             require_local_files(entry)
         claims_author = model_entry.author_of("claims")
         inherits_claims = (
             model_entry.manifest.claims and claims_author.definition is not model_entry.definition
         )
-        populations = catalog.versions(Dataset, dataset_entry.manifest.sample_of or "")
+        populations = catalog.versions(Dataset, dataset.sample_of or "")
         return cls(
             model=model_entry.manifest,
-            dataset=dataset_entry.manifest,
+            dataset=dataset,
             stack=chosen_stack,
             target=chosen_target,
             settings=settings,
@@ -100,4 +112,14 @@ class Request:
             export=(origin.manifest, stack_for(catalog, origin)) if origin else None,
             claims_inherited_from=claims_author.manifest.name if inherits_claims else None,
             population=populations[0].manifest if populations else None,
+            calibration=calibration.manifest if calibration else None,
+        )
+
+
+def require_one_dataset(requests: Sequence[Request]) -> None:
+    first, *others = requests
+    for other in (each for each in others if each.dataset != first.dataset):
+        raise InputError(
+            f"{first.model.name} names the dataset {first.dataset.name}, and {other.model.name} "
+            f"{other.dataset.name}; choose one for both with --dataset"
         )

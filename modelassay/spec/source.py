@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
 
@@ -30,6 +30,14 @@ class HubPath:
     repo: str
     revision: str | None
     path: str
+
+    def at(self, revision: str | None) -> Self:
+        return replace(self, revision=revision)
+
+    def __str__(self) -> str:
+        kind = "datasets/" if self.repo_type == "dataset" else ""
+        revision = f"@{quote(self.revision, safe='')}" if self.revision else ""
+        return f"hf://{kind}{self.repo}{revision}/{self.path}".rstrip("/")
 
 
 @dataclass(frozen=True)

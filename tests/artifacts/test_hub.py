@@ -31,7 +31,7 @@ def hub(monkeypatch, site):
         "HfApi": lambda: SimpleNamespace(repo_info=repo_info),
         "hf_hub_url": lambda _, name, repo_type, revision: f"{site.url}/{revision}/{name}",
         "get_hf_file_metadata": lambda *_, **__: SimpleNamespace(etag="git-id"),
-        "utils._headers.build_hf_headers": lambda: {"authorization": "Bearer token"},
+        "utils._headers.build_hf_headers": lambda token: {"authorization": "Bearer token"},
     }
     import huggingface_hub
 

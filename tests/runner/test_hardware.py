@@ -84,3 +84,12 @@ def test_a_machine_without_control_groups_has_no_limits(tmp_path):
 )
 def test_emulation(arch, cpuinfo, emulated):
     assert hardware.is_emulated(arch, cpuinfo) is emulated
+
+
+def test_only_the_features_that_move_arithmetic_are_kept(monkeypatch):
+    monkeypatch.setattr("sys.platform", "linux")
+    assert hardware.cpu_features("flags\t: fpu avx2 avx512_vnni aes\nvmx flags : avx") == [
+        "avx2",
+        "avx512_vnni",
+    ]
+    assert hardware.cpu_features("Features\t: fp asimd asimddp i8mm sha1") == ["asimd", "asimddp", "i8mm"]

@@ -12,7 +12,9 @@ from modelassay.runtimes.onnx_training import refuse_training_mode
 pytestmark = pytest.mark.slow
 
 MIXER_INPUTS = {"right": ["float32", [None, 32]], "left": ["float32", [None, 32]]}
+MODULES = ["pytorch/torchscript", "pytorch/scripted", "pytorch/state-dict", "pytorch/safetensors"]
 MIXERS = [
+    *MODULES,
     "pytorch/torch-export",
     "tensorflow/saved-model",
     "tensorflow/keras",
@@ -24,6 +26,7 @@ MIXERS = [
 ]
 INPUTS = {
     **dict.fromkeys(MIXERS, MIXER_INPUTS),
+    **{case: {name: [None, None] for name in MIXER_INPUTS} for case in MODULES},
     "pytorch/transformers": {name: ["int64", None] for name in known.BERT_FEEDS},
     "pytorch/transformers-shards": {name: ["int64", None] for name in known.BERT_FEEDS},
     "tensorflow/keras-hub": {name: ["int32", [None, None]] for name in known.BERT_FEEDS},
@@ -42,7 +45,8 @@ def oracle(case):
 
 def test_every_format_has_a_case():
     formats = {f"{name}/{each}" for name in RUNTIMES.names() for each in RUNTIMES[name].formats}
-    assert formats <= set(INPUTS)
+    # Its stack is too large for any but the long tests.
+    assert formats - {"pytorch/timm"} <= set(INPUTS)
 
 
 @every_case
@@ -103,6 +107,12 @@ def test_a_saved_model_is_refused_only_for_dropout_that_reaches_its_output(outco
             "pytorch/headless",
             "InputError: the checkpoint has no weights for classifier.bias, classifier.weight",
         ),
+        (
+            "pytorch/partial-state",
+            "InputError: the weights don't fit what untrained builds: they lack kernel",
+        ),
+        ("pytorch/pickled-state", "InputError: this file holds more than tensors"),
+        ("pytorch/training-torchscript", "InputError: the model was traced in training mode"),
         ("tensorflow/random-head", "InputError: KerasHub found no trained head for text-classification"),
         ("tensorflow/headless", "InputError: KerasHub found no trained head for text-classification"),
     ],
@@ -120,7 +130,11 @@ def test_dynamic_quantisation_is_flagged(ran, stack):
 
 @pytest.mark.parametrize(
     ("name", "output", "feeds", "compute"),
-    [("program", "output", known.MIXER_FEEDS, known.mixer), ("bert", "logits", known.BERT_FEEDS, known.bert)],
+    [
+        ("program", "output", known.MIXER_FEEDS, known.mixer),
+        ("script", "output", known.MIXER_FEEDS, known.mixer),
+        ("bert", "logits", known.BERT_FEEDS, known.bert),
+    ],
 )
 def test_an_onnx_export_equals_the_oracle_at_another_batch_size(finished, name, output, feeds, compute):
     path = finished("pytorch")[0] / f"export-{name}.onnx"

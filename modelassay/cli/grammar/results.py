@@ -13,6 +13,13 @@ def add_commands(commands: Commands) -> None:
 
     show = commands.add("show", "results", "show a run's results and its receipt")
     show.add_argument("run", metavar="RUN", help=RUN_HELP)
+    show.add_argument(
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="slice the metrics by a column of its table",
+    )
     compare = commands.add("compare", "results", "compare runs with the first, sample by sample")
     compare.add_argument("runs", nargs="+", metavar="RUN", help=RUN_HELP)
     compare.add_argument(

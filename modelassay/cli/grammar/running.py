@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from modelassay.cli.grammar import own_models
 from modelassay.cli.grammar.commands import Commands, positive
 
 
@@ -33,15 +34,14 @@ def add_commands(commands: Commands) -> None:
     )
     commands.add("schema", "manifests", "print the manifests' JSON Schema, for editors", as_json=False)
 
-    run = commands.add("run", "evaluation", "evaluate a model", manifests=True)
-    run.add_argument("model", metavar="MODEL", help="a name, NAME@VERSION or a manifest's file")
-    for kind, default in (("dataset", "the model's"), ("target", "local-cpu"), ("stack", "the model's")):
+    run = commands.add("run", "evaluation", "evaluate a model, or several side by side", manifests=True)
+    run.add_argument("models", nargs="+", metavar="MODEL", help=own_models.MODEL_HELP)
+    run.add_argument("--dataset", metavar="DATA", help=own_models.DATASET_HELP)
+    for kind, default in (("target", "local-cpu"), ("stack", "the model's")):
         run.add_argument(
             f"--{kind}", metavar="NAME", help=f"a name or a manifest's file (default: {default})"
         )
-    run.add_argument("--limit", type=positive, metavar="N", help="score only the first N samples")
-    run.add_argument("--sample", type=positive, metavar="N", help="score N samples drawn at random")
-    run.add_argument("--seed", type=int, metavar="N", help="for --sample (default: 0)")
+    own_models.add_selection(run)
     run.add_argument(
         "--batch-size", type=positive, metavar="N", help="while scoring (default: what suits the model)"
     )
@@ -67,21 +67,26 @@ def add_commands(commands: Commands) -> None:
     run.add_argument(
         "--airflow", action="store_true", help="run the model's DAG, starting Airflow if none is up"
     )
-    run.add_argument("--strict", action="store_true", help="exit with 3 if a claim is refuted")
+    run.add_argument(
+        "--strict",
+        action="store_true",
+        help="exit with 3 if a claim is refuted, or no model is within the budget",
+    )
+    own_models.add_budget(run)
+    own_models.add_save(run)
+    own_models.add_hints(run)
 
     ab = commands.add("ab", "ab", "time two configurations in turns, and say which is slower", manifests=True)
     for side in ("first", "second"):
-        ab.add_argument(side, metavar="MODEL", help=f"the {side}: a name, NAME@VERSION or a manifest's file")
+        ab.add_argument(side, metavar="MODEL", help=f"the {side}: {own_models.MODEL_HELP}")
     for kind in ("dataset", "target"):
         ab.add_argument(f"--{kind}", metavar="NAME", help="for both")
     each_side = "once for both, or twice for one each"
     ab.add_argument("--stack", action="append", metavar="NAME", help=each_side)
     for flag in ("--batch-size", "--threads"):
         ab.add_argument(flag, action="append", type=positive, metavar="N", help=each_side)
-    ab.add_argument("--scope", choices=["model", "end-to-end"], default="model", help="(default: model)")
-    ab.add_argument(
-        "--seconds", type=positive, default=40, metavar="N", help="how long to go on (default: 40)"
-    )
+    own_models.add_turns(ab)
+    own_models.add_hints(ab)
 
     build = commands.group("stack", "build a stack ahead of its first run").add(
         "build", "stacks", "build a stack's image or virtual environment", manifests=True

@@ -22,7 +22,17 @@ from modelassay.runner.supervisor import ENDING_FILE
 from modelassay.spec.target import Target
 from modelassay.stacks.venvs import interpreter_of
 
-_WITHHELD_PREFIXES = ("AIRFLOW", "_AIRFLOW", "MODELASSAY_", "PG", "PIP_", "UV_", "HF_TOKEN", "AWS_")
+_WITHHELD_PREFIXES = (
+    "AIRFLOW",
+    "_AIRFLOW",
+    "MODELASSAY_",
+    "PG",
+    "PIP_",
+    "UV_",
+    "HF_TOKEN",
+    "HUGGING_FACE_HUB_TOKEN",
+    "AWS_",
+)
 
 
 class LocalLauncher:

@@ -31,6 +31,13 @@ def _lines(setting: Setting) -> Iterator[str]:
         origin, lock = export.model, export.environment.lock
         yield f"load {origin.name} ({origin.model.format}) to export it, with your rights, not in a container"
         yield from _stack(export.environment.stack, lock, carried(lock, THIS_MACHINE), False)
+    if plan.builder:
+        file = plan.builder.entry
+        yield f"RUN THE PYTHON CODE of {file} (sha256 {plan.builder.files[file]}) to load the weights"
+    if plan.quantizer:
+        stack, lock = plan.quantizer.environment.stack, plan.quantizer.environment.lock
+        yield f"load {plan.model.name} to quantise it, with your rights, not in a container"
+        yield from _stack(stack, lock, carried(lock, THIS_MACHINE), False)
     if lock := plan.tokenizer_converter:
         yield f"install and run {CONVERTER_NAME}, with your rights, not in a container: {_packages(lock)}"
     for role, source in Origins.of(plan).by_role().items():

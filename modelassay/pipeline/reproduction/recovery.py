@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Sources
 from modelassay.artifacts.trees import FolderTree
+from modelassay.datasets.calibration import draw_calibration
 from modelassay.datasets.shards import Truth, pack, read_index, read_truth
 from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.files import hash_file
@@ -37,10 +38,13 @@ class Origins:
     weights: Source
     tokenizer: Source | None
     dataset: Dataset
+    builder: Source | None
+    calibration: Dataset | None
 
     @classmethod
     def of(cls, plan: Plan) -> "Origins":
-        weights, tokenizer = (plan.export.model if plan.export else plan.model).model.origin, None
+        checkpoint = (plan.export.model if plan.export else plan.model).model
+        weights, tokenizer = checkpoint.origin, None
         assert weights
         if plan.tokenizer:
             tokenizer = named_tokenizer(plan.model)
@@ -49,18 +53,24 @@ class Origins:
             # One that a relative lent is known only by its description.
             with suppress(ValueError):
                 tokenizer = _at(tokenizer or Source(source=plan.tokenizer.source), plan.tokenizer.revision)
-        return cls(_at(weights, plan.weights.revision), tokenizer, _at(plan.dataset, plan.data.revision))
+        return cls(
+            _at(weights, plan.weights.revision),
+            tokenizer,
+            _at(plan.dataset, plan.data.revision),
+            _at(checkpoint.builder, plan.builder.revision) if checkpoint.builder and plan.builder else None,
+            _at(plan.calibration.dataset, plan.calibration.revision) if plan.calibration else None,
+        )
 
     def by_role(self) -> dict[str, Source]:
         named = vars(self) | {"labels": self.dataset.labels}
+        named |= {"calibration labels": self.calibration and self.calibration.labels}
         return {role: source for role, source in named.items() if source}
 
 
 def _at(source: S, commit: str | None) -> S:
     if not (commit and isinstance(hub := source.address, HubPath)):
         return source
-    kind = "datasets/" if hub.repo_type == "dataset" else ""
-    return source.model_copy(update={"source": f"hf://{kind}{hub.repo}@{commit}/{hub.path}".rstrip("/")})
+    return source.model_copy(update={"source": str(hub.at(commit))})
 
 
 def _is_here(source: Source) -> bool:
@@ -89,7 +99,12 @@ class Recovery:
         self._artifact("weights", plan.weights, origins.weights)
         if plan.tokenizer:
             self._artifact("tokenizer", plan.tokenizer, origins.tokenizer)
-        return self._data(origins.dataset)
+        if plan.builder:
+            self._artifact("builder", plan.builder, origins.builder)
+        data = self._data(origins.dataset)
+        if origins.calibration:
+            self._calibration(origins.calibration, data)
+        return data
 
     @cached_property
     def _nearby(self) -> list[Path]:
@@ -205,6 +220,25 @@ class Recovery:
             raise _out_of_reach("samples", faults)
         self._note("samples", changes)
         return pinned
+
+    def _calibration(self, dataset: Dataset, scored: Data) -> None:
+        """A bundle's are drawn again, which shows that they are not among those that it scores."""
+        plan, faults = self._original.plan, []
+        assert plan.calibration
+        assert plan.model.model.quantize
+        if not self._original.is_foreign and self._has(plan.calibration.shard):
+            return
+        for copy, is_guess in self._copies(dataset, only_in_place=False):
+            try:
+                with Sources(self._workspace) as sources:
+                    index = read_index(copy, sources)
+                    shard = draw_calibration(index, plan.model.model.quantize.samples, scored, sources.cache)
+                if shard == plan.calibration.shard:
+                    return
+                faults += [] if is_guess else [f"{copy} gives other samples"]
+            except ModelassayError as error:
+                faults += [] if is_guess else [_cause(error)]
+        raise _out_of_reach("calibration samples", faults or [f"{dataset} is not on this machine"])
 
     def _copies(self, dataset: Dataset, *, only_in_place: bool) -> Iterator[tuple[Dataset, bool]]:
         """The dataset at each place where it may be, and whether that is only a guess."""

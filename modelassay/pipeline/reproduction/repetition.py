@@ -86,6 +86,7 @@ def _plan(setting: Setting, workspace: Workspace, data: Data) -> Plan:
         "settings": Settings(**old.settings.model_dump(include=_SCORING_SETTINGS), scenario="none"),
         "environment": setting.environment(cache),
         "export": setting.export(cache),
+        "quantizer": setting.quantizer(cache),
         "tokenizer_converter": setting.tokenizer_converter(cache),
         "data": data,
         "artifacts": artifacts_of(target, workspace),

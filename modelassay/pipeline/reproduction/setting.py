@@ -9,13 +9,13 @@ from packaging.version import Version
 from modelassay.artifacts.cache import Cache
 from modelassay.errors import InputError
 from modelassay.pipeline.planning import CONVERTER_NAME
-from modelassay.pipeline.provisioning import environment_for, needs_of
+from modelassay.pipeline.provisioning import environment_for, needs_of, quantizer_needs
 from modelassay.pipeline.reproduction.original import Original
 from modelassay.protocols import OnnxExporter
 from modelassay.registry import RUNTIMES
 from modelassay.spec.catalog import Catalog
 from modelassay.spec.matching import mismatch, require_enabled
-from modelassay.spec.plan import Environment, Export, Lock
+from modelassay.spec.plan import Environment, Export, Lock, Quantizer
 from modelassay.spec.request import DEFAULT_TARGET
 from modelassay.spec.stack import Stack
 from modelassay.spec.target import Target
@@ -90,20 +90,30 @@ class Setting:
     def export(self, cache: Cache) -> Export | None:
         if not (export := self.original.plan.export):
             return None
-        stack, old = export.environment.stack, export.environment.lock
-        if lock := carried(old, THIS_MACHINE):
-            return Export(model=export.model, environment=Environment(stack=stack, lock=lock))
         exporter = RUNTIMES[export.model.framework.name]
         needs = [
             *needs_of(export.model),
             *(exporter.export_needs if isinstance(exporter, OnnxExporter) else ()),
         ]
-        return Export(model=export.model, environment=_resolved_again(cache, stack, old, needs, None))
+        return Export(model=export.model, environment=_on_this_machine(cache, export.environment, needs))
+
+    def quantizer(self, cache: Cache) -> Quantizer | None:
+        plan = self.original.plan
+        if not plan.quantizer:
+            return None
+        environment = _on_this_machine(cache, plan.quantizer.environment, quantizer_needs(plan.model))
+        return Quantizer(environment=environment, calibration=plan.calibration)
 
     def tokenizer_converter(self, cache: Cache) -> Lock | None:
         if not (old := self.original.plan.tokenizer_converter):
             return None
         return carried(old, THIS_MACHINE) or lock_for(cache, CONVERTER_NAME, _pins(old, old), old.python)
+
+
+def _on_this_machine(cache: Cache, old: Environment, needs: Sequence[str]) -> Environment:
+    if lock := carried(old.lock, THIS_MACHINE):
+        return Environment(stack=old.stack, lock=lock)
+    return _resolved_again(cache, old.stack, old.lock, needs, None)
 
 
 def _default(original: Original, catalog: Catalog) -> Target:

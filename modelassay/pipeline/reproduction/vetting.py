@@ -16,20 +16,29 @@ _PINS = rf"(?:[A-Za-z0-9][\w.-]*==\d[\w.!+]*(?: \\\n +--hash=sha256:{_SHA256})++
 def vet(original: Original) -> None:
     """Raises ValueError."""
     plan = original.plan
-    export_lock = plan.export.environment.lock if plan.export else None
-    for lock in filter(None, (plan.environment.lock, export_lock, plan.tokenizer_converter)):
+    for lock in filter(None, (plan.environment.lock, *plan.worker_locks)):
         _vet_lock(lock)
-    for artifact in filter(None, (plan.weights, plan.tokenizer)):
+    for artifact in filter(None, (plan.weights, plan.tokenizer, plan.builder)):
         _vet_names(artifact)
     # Each becomes a path in the cache.
     for sha256 in plan.blobs:
         _require(_SHA256, sha256, "a sha256")
-    for revision in (plan.weights.revision, plan.tokenizer and plan.tokenizer.revision, plan.data.revision):
-        _require("[0-9a-f]*", revision or "", "a commit")
+    for each in (plan.weights, plan.tokenizer, plan.builder, plan.data, plan.calibration):
+        _require("[0-9a-f]*", (each and each.revision) or "", "a commit")
     if original.image and original.image.digest:
         _require(f"sha256:{_SHA256}", original.image.digest, "an image's digest")
-    if not (plan.export.model if plan.export else plan.model).model.source:
+    checkpoint, quantize = (plan.export.model if plan.export else plan.model).model, plan.model.model.quantize
+    if not checkpoint.source:
         raise ValueError("its weights have no source")
+    if bool(plan.builder) != bool(checkpoint.builder) or (
+        plan.builder and list(plan.builder.files) != [plan.builder.entry]
+    ):
+        raise ValueError("its builder doesn't fit its model")
+    if (bool(plan.quantizer), bool(plan.calibration)) != (
+        bool(quantize),
+        bool(quantize and quantize.calibration),
+    ):
+        raise ValueError("its quantisation doesn't fit its model")
     if bool(plan.tokenizer) != bool(plan.model.tokenize_step):
         raise ValueError("its tokenizer doesn't fit its model's steps")
     # Now, and not once the model has run.

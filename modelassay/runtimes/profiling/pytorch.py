@@ -172,8 +172,12 @@ class TorchProfiler:
             if isinstance(original, torch.fx.GraphModule):
                 undo.callback(setattr, model, "module", original)
                 model.module = interpreted
+            # TorchScript takes no hooks, so its layers are named by their operators alone.
             else:
-                for name, module in original.named_modules():
+                scripted = self._torch.jit.ScriptModule
+                for name, module in (
+                    each for each in original.named_modules() if not isinstance(each[1], scripted)
+                ):
                     undo.enter_context(module.register_forward_pre_hook(lambda *_, name=name: enter(name)))
                     undo.enter_context(module.register_forward_hook(leave))
             yield

@@ -5,7 +5,10 @@ from pathlib import Path
 import torch
 import transformers
 from runtimes import known
+from runtimes.cases import mixer
+from runtimes.cases.mixer import Mixer
 from runtimes.cases.recorder import Recorder
+from safetensors.torch import save_file
 
 from modelassay.runtimes.pytorch import RUNTIME
 
@@ -22,19 +25,6 @@ BERT_NAMES = {
     "pool": "bert.pooler.dense",
     "head": "classifier",
 }
-
-
-class Mixer(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.kernel = torch.nn.Parameter(torch.from_numpy(known.KERNEL))
-        self.norm = torch.nn.BatchNorm1d(3, eps=known.EPSILON)
-        self.norm.running_mean = torch.tensor(known.MEAN)
-        self.norm.running_var = torch.tensor(known.VARIANCE)
-        self.dropout = torch.nn.Dropout()
-
-    def forward(self, right, left):
-        return self.dropout(self.norm((right - 2 * left) @ self.kernel))
 
 
 def export_mixer(path, training=None):
@@ -79,6 +69,27 @@ for layer in ("norm", "dropout"):
 torch.save(Mixer(), "whole.pt")
 record("pickle", "torch-export", "whole.pt", known.MIXER_FEEDS)
 
+examples = (torch.ones(4, 32), torch.ones(4, 32))
+torch.jit.trace(Mixer().eval(), examples).save("traced.pt")
+torch.jit.trace(Mixer().train(), examples, check_trace=False).save("training.pt")
+torch.jit.script(Mixer().train()).save("scripted.pt")
+script = record("torchscript", "torchscript", "traced.pt", known.MIXER_FEEDS)
+record("scripted", "torchscript", "scripted.pt", known.MIXER_FEEDS)
+record("training-torchscript", "torchscript", "training.pt", known.MIXER_FEEDS)
+
+# The builder's own kernel is another, so only loading these gives the right outputs.
+state = Mixer().state_dict()
+torch.save({"epoch": 3, "model": {f"module.{name}": each for name, each in state.items()}}, "wrapped.pt")
+torch.save({name: each for name, each in state.items() if name != "kernel"}, "partial.pt")
+save_file(state, "mixer.safetensors")
+for case, file in {
+    "state-dict": "wrapped.pt",
+    "safetensors": "mixer.safetensors",
+    "partial-state": "partial.pt",
+    "pickled-state": "whole.pt",
+}.items():
+    record(case, "state-dict", file, known.MIXER_FEEDS, builder=(Path(mixer.__file__), "untrained"))
+
 bert = make_bert()
 bert.save_pretrained("bert")
 bert.save_pretrained("shards", max_shard_size="1KB")
@@ -87,7 +98,11 @@ checkpoint = record("transformers", "transformers", "bert", known.BERT_FEEDS)
 record("transformers-shards", "transformers", "shards", known.BERT_FEEDS)
 record("headless", "transformers", "headless", known.BERT_FEEDS)
 
-for name, model, feeds in (("program", program, known.MIXER_FEEDS), ("bert", checkpoint, known.BERT_FEEDS)):
+for name, model, feeds in (
+    ("program", program, known.MIXER_FEEDS),
+    ("script", script, known.MIXER_FEEDS),
+    ("bert", checkpoint, known.BERT_FEEDS),
+):
     if model:
         RUNTIME.export(
             model, {key: each[:2] for key, each in feeds.items()}, [0], Path(f"export-{name}.onnx")

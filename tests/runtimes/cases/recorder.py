@@ -11,7 +11,16 @@ from modelassay.runner.feeds import fit
 
 # No machine's default.
 THREADS = 3
-PROFILED = ("torch-export", "transformers", "saved-model", "keras", "keras-hub", "recurrent", "onnx")
+PROFILED = (
+    "torchscript",
+    "torch-export",
+    "transformers",
+    "saved-model",
+    "keras",
+    "keras-hub",
+    "recurrent",
+    "onnx",
+)
 
 
 class Folder:

@@ -1,0 +1,72 @@
+"""The best of several runs among those that keep to a latency budget."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from modelassay.analysis.comparison import SIGNIFICANCE, Pairs, aligned
+from modelassay.analysis.drops import BOUNDED_METRICS, drop_of, flip_counts
+from modelassay.analysis.statistics import mcnemar
+from modelassay.analysis.tables import milliseconds, run_label
+from modelassay.analysis.timings import is_disturbed
+from modelassay.errors import listing
+from modelassay.store.records import Prediction, Run
+
+_SCOPE = "end-to-end"
+
+
+@dataclass(frozen=True)
+class Choice:
+    limits: Mapping[str, float]
+    metric: str
+    # The best first.
+    within: Sequence[Run]
+    # Those of the others within the budget that the samples don't show to be worse.
+    ties: Sequence[Run]
+
+
+def _is_within(run: Run, limits: Mapping[str, float]) -> bool:
+    timing = run.timing(_SCOPE)
+    return timing is not None and all(getattr(timing, key) <= limit for key, limit in limits.items())
+
+
+def _is_worse(metric: str, pairs: Pairs) -> bool:
+    if metric == "macro_f1":
+        return drop_of(metric, pairs, 1 - SIGNIFICANCE / 2)(1).low > 0
+    return mcnemar(*flip_counts(metric, pairs)) < SIGNIFICANCE
+
+
+def choose(
+    runs: Sequence[Run], limits: Mapping[str, float], predictions_of: Callable[[str], Sequence[Prediction]]
+) -> Choice:
+    """Of comparable runs, by the first metric that all have. Of equals, the faster is the better."""
+    shared = [name for name in runs[0].metrics if all(name in run.metrics for run in runs)]
+    metric = min(shared, key=lambda name: name not in BOUNDED_METRICS)
+    within = sorted(
+        (run for run in runs if _is_within(run, limits)),
+        key=lambda run: (-run.metrics[metric].value, getattr(run.timing(_SCOPE), next(iter(limits)))),
+    )
+    best = predictions_of(within[0].id) if within[1:] else []
+    ties = [run for run in within[1:] if not _is_worse(metric, aligned(best, predictions_of(run.id)))]
+    return Choice(limits, metric, within, ties)
+
+
+def choice_text(choice: Choice, runs: Sequence[Run]) -> str:
+    def with_latency(run: Run) -> str:
+        timing = run.timing(_SCOPE)
+        found = (f"{key} {milliseconds(getattr(timing, key))}" for key in choice.limits if timing)
+        mark = ", on a busy machine" * bool(timing and is_disturbed(timing))
+        return f"{run_label(run, runs)} ({', '.join(found) or 'emulated'}{mark})"
+
+    budget = " and ".join(f"{key}={limit:g}" for key, limit in choice.limits.items())
+    lines = [f"No model is within {budget}, end to end."]
+    if choice.within:
+        best = choice.within[0]
+        value = best.metrics[choice.metric].value
+        lines = [f"Best within {budget}, end to end: {with_latency(best)}, with {choice.metric} {value:.2%}."]
+    if choice.ties:
+        lines.append(
+            f"Tied with it, as far as these samples show: {listing(map(with_latency, choice.ties))}."
+        )
+    if over := [run for run in runs if run not in choice.within]:
+        lines.append(f"Over the budget: {listing(map(with_latency, over))}.")
+    return "\n".join(lines)

@@ -1,0 +1,157 @@
+"""Where a model fails: by class, by pair of classes, and by a column of its dataset."""
+
+import bisect
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from modelassay.analysis.statistics import percentile, wilson
+from modelassay.analysis.tables import Table, with_interval
+from modelassay.protocols import Estimate, Scored
+from modelassay.registry import METRICS
+from modelassay.store.records import Prediction
+
+CONFIDENCE = 0.95
+_SHOWN_CLASSES, _SHOWN_CONFUSIONS, _MOST_VALUES, _EXAMPLES = 15, 10, 20, 3
+_EMPTY = "(empty)"
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    label: str
+    samples: int
+    predicted: int
+    # None where the class was never predicted, or has no sample.
+    precision: Estimate | None
+    recall: Estimate | None
+    f1: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    label: str
+    answer: str
+    samples: int
+    # Of the label's samples.
+    share: float
+    examples: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Slice:
+    value: str
+    samples: int
+    metrics: Mapping[str, Estimate]
+
+
+def class_figures(predictions: Sequence[Prediction]) -> list[ClassFigures]:
+    """Those with the most missed samples first."""
+    labels = Counter(each.label for each in predictions)
+    answers = Counter(each.ranked[0] for each in predictions)
+    hits = Counter(each.label for each in predictions if each.label == each.ranked[0])
+
+    def share(name: str, of: Counter[str]) -> Estimate | None:
+        return wilson(hits[name] / of[name], of[name], CONFIDENCE) if of[name] else None
+
+    return [
+        ClassFigures(
+            name,
+            labels[name],
+            answers[name],
+            share(name, answers),
+            share(name, labels),
+            2 * hits[name] / (labels[name] + answers[name]),
+        )
+        for name in sorted(labels | answers, key=lambda name: (hits[name] - labels[name], name))
+    ]
+
+
+def confusions(predictions: Sequence[Prediction]) -> list[Confusion]:
+    """The commonest first."""
+    labels, wrong = Counter(each.label for each in predictions), defaultdict(list)
+    for each in predictions:
+        if each.ranked[0] != each.label:
+            wrong[each.label, each.ranked[0]].append(each.sample_id)
+    return [
+        Confusion(label, answer, len(ids), len(ids) / labels[label], ids[:_EXAMPLES])
+        for (label, answer), ids in sorted(wrong.items(), key=lambda item: (-len(item[1]), item[0]))
+    ]
+
+
+def _grouped(values: Sequence[str]) -> list[str]:
+    """Many different numbers fall into quartiles. Anything else stands for itself."""
+    distinct = set(values) - {""}
+    try:
+        numbers = {value: float(value) for value in distinct}
+    except ValueError:
+        numbers = {}
+    if len(numbers) <= _MOST_VALUES or not all(map(math.isfinite, numbers.values())):
+        return [value or _EMPTY for value in values]
+    present = [numbers[value] for value in values if value]
+    cuts = [percentile(present, percent) for percent in (25, 50, 75)]
+    quartiles = defaultdict(list)
+    for value in sorted(distinct, key=lambda value: (numbers[value], value)):
+        quartiles[bisect.bisect_left(cuts, numbers[value])].append(value)
+    names = {
+        value: " to ".join(dict.fromkeys([members[0], members[-1]]))
+        for members in quartiles.values()
+        for value in members
+    }
+    return [names.get(value, _EMPTY) for value in values]
+
+
+def slices(predictions: Sequence[Prediction], values: Sequence[str], metrics: Iterable[str]) -> list[Slice]:
+    """`values` has one for each prediction. The worst by the first metric comes first."""
+    members, names = defaultdict(list), list(metrics)
+    for each, value in zip(predictions, _grouped(values), strict=True):
+        members[value].append(Scored(each.label, each.ranked))
+    found = [
+        Slice(value, len(scored), {name: METRICS[name].estimate(scored, CONFIDENCE) for name in names})
+        for value, scored in members.items()
+    ]
+    return sorted(found, key=lambda each: (each.metrics[names[0]].value, -each.samples, each.value))
+
+
+def _rest(count: int, shown: int, what: str) -> str:
+    return f"{shown} of {count:,} {what}; `modelassay show --json` has all." if count > shown else ""
+
+
+def failure_blocks(predictions: Sequence[Prediction]) -> Iterator[Table | str]:
+    classes, confused = class_figures(predictions), confusions(predictions)
+    yield Table(
+        ["class", "samples", "predicted", "precision\n(95% interval)", "recall\n(95% interval)", "F1"],
+        [
+            [
+                *(each.label, str(each.samples), str(each.predicted)),
+                *(with_interval(each.precision), with_interval(each.recall), f"{each.f1:.2%}"),
+            ]
+            for each in classes[:_SHOWN_CLASSES]
+        ],
+        range(1, 6),
+    )
+    if rest := _rest(len(classes), _SHOWN_CLASSES, "classes, those with the most missed samples"):
+        yield rest
+    yield Table(
+        ["label", "taken for", "samples", "of the label's", "such as the samples"],
+        [
+            [each.label, each.answer, str(each.samples), f"{each.share:.1%}", ", ".join(each.examples)]
+            for each in confused[:_SHOWN_CONFUSIONS]
+        ],
+        range(2, 4),
+    )
+    if rest := _rest(len(confused), _SHOWN_CONFUSIONS, "confusions, the commonest"):
+        yield rest
+
+
+def slice_blocks(column: str, found: Sequence[Slice]) -> Iterator[Table | str]:
+    metrics = list(found[0].metrics)
+    yield Table(
+        [column, "samples", *(f"{name}\n(95% interval)" for name in metrics)],
+        [
+            [each.value, str(each.samples), *map(with_interval, each.metrics.values())]
+            for each in found[:_MOST_VALUES]
+        ],
+        range(1, 2 + len(metrics)),
+    )
+    yield _rest(len(found), _MOST_VALUES, "values, the worst")

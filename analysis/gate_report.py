@@ -1,0 +1,110 @@
+"""A gate's result for the terminal, Markdown and JUnit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from modelassay.analysis.ci_formats import Case, junit, markdown_text
+from modelassay.analysis.gating import MOST_SAMPLES, DropCheck, SpeedCheck, Verdict, overall
+from modelassay.analysis.tables import Table, run_label
+from modelassay.store.records import Run
+
+
+@dataclass(frozen=True)
+class Gate:
+    baseline: Run
+    candidate: Run
+    # How many samples the whole dataset has.
+    available: int
+    drops: Sequence[DropCheck]
+    speed: SpeedCheck | None
+    notes: Sequence[str]
+
+    @property
+    def checks(self) -> list[DropCheck | SpeedCheck]:
+        return [*self.drops, *filter(None, [self.speed])]
+
+    @property
+    def verdict(self) -> Verdict:
+        return overall(each.verdict for each in self.checks)
+
+
+def _subject(gate: Gate) -> str:
+    old, new = (run_label(run, [gate.baseline, gate.candidate]) for run in (gate.baseline, gate.candidate))
+    return f"{new} against {old}, on {gate.candidate.samples} samples of {gate.candidate.dataset}"
+
+
+def _row(check: DropCheck | SpeedCheck) -> list[str]:
+    """The condition, what was measured, its bounds and the verdict."""
+    if isinstance(check, SpeedCheck):
+        return [
+            f"at least {check.min_speedup:g} × as fast",
+            f"{check.speedup:.3f} × ({check.scope}, {check.rounds} rounds)",
+            f"{check.low:.3f} to {check.high:.3f} ×",
+            check.verdict,
+        ]
+    return [
+        f"{check.metric} drops at most {check.max_drop * 100:g} points",
+        f"{check.baseline:.2%} to {check.candidate:.2%} ({check.losses} lost, {check.gains} gained)",
+        f"a drop of {check.low * 100:.2f} to {check.high * 100:.2f} points",
+        check.verdict,
+    ]
+
+
+def _advice(check: DropCheck | SpeedCheck, gate: Gate) -> Iterator[str]:
+    if check.verdict != "inconclusive":
+        return
+    if isinstance(check, SpeedCheck):
+        if check.low < check.min_speedup <= check.high:
+            yield "More --seconds would narrow the bounds on the speed."
+    elif check.samples_needed is None:
+        yield (
+            f"The drop in {check.metric} is so near the margin that {MOST_SAMPLES:,} samples "
+            "wouldn't settle it; choose another margin."
+        )
+    else:
+        outcome = "pass" if check.drop < check.max_drop else "fail"
+        yield (
+            f"At these rates, about {check.samples_needed:,} samples would settle {check.metric}, as a "
+            f"{outcome}; the dataset has {gate.available:,}."
+        )
+
+
+def _table(gate: Gate) -> Table:
+    return Table(["condition", "measured", "bounds", "verdict"], [_row(each) for each in gate.checks])
+
+
+def _remarks(gate: Gate) -> list[str]:
+    return [*(line for each in gate.checks for line in _advice(each, gate)), *gate.notes]
+
+
+def gate_blocks(gate: Gate) -> list[Table | str]:
+    return [_table(gate), "\n".join(_remarks(gate)), f"{gate.verdict}: {_subject(gate)}"]
+
+
+def gate_markdown(gate: Gate) -> str:
+    table = _table(gate)
+    header, *rows = (f"| {' | '.join(map(markdown_text, row))} |" for row in (table.headers, *table.rows))
+    blocks = [
+        f"### Gate: {gate.verdict}",
+        markdown_text(f"{_subject(gate)}."),
+        "\n".join([header, "|---" * len(table.headers) + "|", *rows]),
+        *map(markdown_text, _remarks(gate)),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def gate_junit(gate: Gate) -> bytes:
+    """An inconclusive condition is a failure: CI shows a skipped one in green."""
+    cases = []
+    for check in gate.checks:
+        condition, measured, bounds, verdict = _row(check)
+        cases.append(
+            Case(
+                gate.candidate.model,
+                condition,
+                "passed" if verdict == "pass" else "failure",
+                f"{verdict}: {measured}; the bounds are {bounds}",
+                "\n".join([_subject(gate), *_advice(check, gate), *gate.notes]),
+            )
+        )
+    return junit("modelassay gate", cases)

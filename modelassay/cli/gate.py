@@ -1,0 +1,142 @@
+"""`gate`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+
+from modelassay.analysis import ratios
+from modelassay.analysis.comparison import aligned
+from modelassay.analysis.drops import BOUNDED_METRICS, CONFIDENCE
+from modelassay.analysis.gate_report import Gate, gate_blocks, gate_junit, gate_markdown
+from modelassay.analysis.gating import SpeedCheck, check_drop, check_speed
+from modelassay.cli.ab import both_requests, race
+from modelassay.cli.drafting import resolve_arguments
+from modelassay.cli.main import INCONCLUSIVE, REFUTED
+from modelassay.cli.output import print_blocks, print_json
+from modelassay.cli.results import output_file
+from modelassay.datasets.shards import draw_pool
+from modelassay.errors import InputError, RunError, unknown
+from modelassay.files import write_atomically
+from modelassay.pipeline import stages
+from modelassay.pipeline.context import RunContext
+from modelassay.pipeline.interleaving import Configuration
+from modelassay.pipeline.jobs import TunedRun
+from modelassay.pipeline.launchers.base import Launcher
+from modelassay.pipeline.launchers.direct import direct_launcher
+from modelassay.pipeline.local import infer_all
+from modelassay.pipeline.results import summarize
+from modelassay.registry import MODALITIES
+from modelassay.spec.request import Request
+from modelassay.spec.settings import POOL_SIZES, Settings
+from modelassay.store.store import Store
+from modelassay.workspace import Workspace
+
+_STATUSES = {"pass": 0, "fail": REFUTED, "inconclusive": INCONCLUSIVE}
+
+
+def gate(arguments: Namespace) -> int:
+    if not (arguments.max_drop or arguments.min_speedup):
+        raise InputError(
+            "a gate needs a condition; give --max-drop accuracy=0.5%, --min-speedup 1.2, or both"
+        )
+    writers = {
+        output_file(file): write
+        for file, write in ((arguments.markdown, gate_markdown), (arguments.junit, gate_junit))
+        if file
+    }
+    workspace = Workspace.from_environment()
+    requests, store = _requests(arguments, workspace), Store(workspace.database_url())
+    with direct_launcher(requests[0].target, "gate a model") as launcher:
+        runs = [_scored(request, workspace, store, launcher) for request in requests]
+        result = _judged(runs, arguments, launcher)
+
+    if arguments.json:
+        print_json(
+            {
+                "verdict": result.verdict,
+                "confidence": CONFIDENCE,
+                "drops": list(map(vars, result.drops)),
+                "speed": result.speed and vars(result.speed),
+                "notes": result.notes,
+                "baseline": summarize(result.baseline, workspace),
+                "candidate": summarize(result.candidate, workspace),
+            }
+        )
+    else:
+        print_blocks(*gate_blocks(result))
+    for file, write in writers.items():
+        write_atomically(file, write(result))
+    return _STATUSES[result.verdict]
+
+
+def _requests(arguments: Namespace, workspace: Workspace) -> list[Request]:
+    chosen = {name: getattr(arguments, name) for name in ("limit", "sample", "seed")}
+    settings = Settings.from_choices(chosen | {"scenario": "none"})
+    resolved = resolve_arguments(arguments, [arguments.baseline, arguments.candidate], workspace)
+    baseline, candidate = requests = both_requests(resolved, arguments, settings)
+    if (task := baseline.model.task) != candidate.model.task:
+        raise InputError(
+            f"{baseline.model.name} does {task}, and {candidate.model.name} doesn't; name two that do"
+        )
+    possible = [name for name in MODALITIES[task].metrics if name in BOUNDED_METRICS]
+    for metric in arguments.max_drop.keys() - set(possible):
+        raise InputError(unknown("metric", metric, possible))
+
+    def scoring_them(request: Request) -> Request:
+        metrics = tuple(dict.fromkeys([*request.model.metric_names, *arguments.max_drop]))
+        is_same = metrics == request.model.metric_names
+        return (
+            request
+            if is_same
+            else replace(request, model=request.model.model_copy(update={"metrics": metrics}))
+        )
+
+    return list(map(scoring_them, requests))
+
+
+def _scored(request: Request, workspace: Workspace, store: Store, launcher: Launcher) -> RunContext:
+    run = RunContext(workspace, store, store.begin_run(request))
+    stages.provision(run, request)
+    infer_all(run, stages.fetch(run), launcher)
+    stages.score(run)
+    stages.analyze(run)
+    return run
+
+
+def _judged(runs: Sequence[RunContext], arguments: Namespace, launcher: Launcher) -> Gate:
+    store, plans = runs[0].store, [run.plan for run in runs]
+    if plans[0].data.fingerprint != plans[1].data.fingerprint:
+        raise RunError(f"{plans[0].dataset.name} changed between the two runs; run the gate again")
+    pairs = aligned(*(store.predictions(run.id) for run in runs))
+    drops = [check_drop(metric, margin, pairs) for metric, margin in arguments.max_drop.items()]
+    speed, notes = _speed(runs, arguments, launcher) if arguments.min_speedup else (None, [])
+    if drops and plans[0].data.selection == "first":
+        notes.append(
+            f"The first {len(pairs)} samples are no random sample, so this holds only for data like them; "
+            "--sample draws one."
+        )
+    # A model that is always wrong can't get worse.
+    notes += [
+        f"The baseline's {each.metric} is itself within the margin, so nothing could fail; check the labels."
+        for each in drops
+        if each.baseline <= each.max_drop
+    ]
+    baseline, candidate = (store.run(run.id) for run in runs)
+    notes += [f"{run.model}: {note}" for run in (baseline, candidate) for note in run.notes]
+    return Gate(baseline, candidate, plans[0].data.available, drops, speed, notes)
+
+
+def _speed(
+    runs: Sequence[RunContext], arguments: Namespace, launcher: Launcher
+) -> tuple[SpeedCheck, list[str]]:
+    """The very files that were scored are timed."""
+    pool = draw_pool(runs[0].plan.data, POOL_SIZES["short"], runs[0].cache)
+    sides = [
+        Configuration(TunedRun(run.workspace, run.store, run.id, pool=pool, tuning=None), 1, None)
+        for run in runs
+    ]
+    found = race(launcher, sides, arguments.scope, arguments.seconds)
+    ratio, rounds = ratios.judge(found.rounds), len(found.rounds)
+    return check_speed(
+        ratio, arguments.min_speedup, arguments.scope, rounds, is_sound=not found.doubts
+    ), found.doubts

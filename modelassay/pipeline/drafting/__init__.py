@@ -1,0 +1,1 @@
+"""Manifests inferred from a checkpoint or from data, for runs that have none."""

@@ -1,0 +1,110 @@
+"""A manifest with the reason for each of its keys."""
+
+import os
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from modelassay.artifacts.sources import Place
+from modelassay.errors import printable
+from modelassay.protocols import Json
+from modelassay.spec.source import HubPath, Source
+
+_WIDTH = 110
+# Each of their items gets a line.
+_ITEMISED = ("preprocess", "claims")
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    # A Path in it is written for the folder of the file.
+    value: Any
+    why: str = ""
+    # Nothing that came with the checkpoint or the data says so.
+    is_assumed: bool = False
+
+
+@dataclass(frozen=True)
+class Draft:
+    kind: str
+    name: str
+    keys: Sequence[Key]
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.kind}s/{self.name}.yaml"
+
+    def text(self, folder: Path | None = None) -> str:
+        """With paths relative to `folder`, or else absolute ones."""
+        # The receipt shows the description, so an assumption outlives the warning about it.
+        assumed = ", ".join(key.name for key in self.keys if key.is_assumed)
+        description = "Drafted by modelassay" + (f", which had to assume its {assumed}." if assumed else ".")
+        head = [Key("kind", self.kind), Key("name", self.name), Key("description", description)]
+        return "".join(
+            _comment(key) + _entry(key.name, _located(key.value, folder)) for key in (*head, *self.keys)
+        )
+
+
+def one_line(value: Any) -> str:
+    return _dump([_located(value, None)], flow=True, width=1 << 30).strip()[1:-1]
+
+
+def _dump(value: Any, *, flow: bool | None, width: int) -> str:
+    # Some of Unicode's line breaks would be written as they are, and read back as spaces.
+    is_plain = "\\" not in repr(value)
+    return yaml.safe_dump(
+        value, default_flow_style=flow, sort_keys=False, width=width, allow_unicode=is_plain
+    )
+
+
+def _item(value: Any) -> str:
+    """A step is written as in the shipped manifests, with no braces around its name."""
+    return one_line(value)[1:-1] if isinstance(value, dict) and len(value) == 1 else one_line(value)
+
+
+def _entry(name: str, value: Any) -> str:
+    if name in _ITEMISED:
+        return f"{name}:\n" + "".join(f"  - {_item(item)}\n" for item in value)
+    return _dump({name: value}, flow=None if isinstance(value, dict | list) else False, width=_WIDTH)
+
+
+def _comment(key: Key) -> str:
+    text = f"{'CHECK THIS: ' * key.is_assumed}{printable(key.why)}"
+    lines = textwrap.wrap(text, _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def _located(value: Any, folder: Path | None) -> Any:
+    if isinstance(value, Path):
+        relative = os.path.relpath(value, folder) if folder else str(value)
+        return f"./{relative}" if relative.startswith("~") else relative
+    if isinstance(value, dict):
+        return {key: _located(each, folder) for key, each in value.items()}
+    return [_located(each, folder) for each in value] if isinstance(value, list | tuple) else value
+
+
+def pinned(source: Source, place: Place) -> Source:
+    """A hub's repository is held to the commit at which `place` was read."""
+    if isinstance(address := source.address, HubPath):
+        return source.model_copy(update={"source": str(address.at(place.tree.revision))})
+    return source
+
+
+def source_keys(source: Source) -> Json:
+    """As a manifest writes it."""
+    keys = source.model_dump(include=set(Source.model_fields), exclude_none=True)
+    return keys | ({"source": address} if isinstance(address := source.address, Path) else {})
+
+
+def within(source: Source, name: str, *, is_archive: bool) -> Source:
+    """A file or folder of the folder that `source` names."""
+    if not name:
+        return source
+    if is_archive:
+        return source.model_copy(update={"member": "/".join(filter(None, [source.member, name]))})
+    return source.model_copy(update={"source": f"{source.source.rstrip('/')}/{name}"})

@@ -1,0 +1,62 @@
+"""The command line's label map: whom each part of it is for, and the one to offer."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from modelassay.artifacts.sources import Sources
+from modelassay.datasets.labels import match_labels
+from modelassay.datasets.name_matching import LabelMismatch
+from modelassay.datasets.shards import read_index
+from modelassay.datasets.spelling import NameList, canonical_label
+from modelassay.errors import InputError, listing
+from modelassay.pipeline.drafting.draft import Key
+from modelassay.pipeline.planning import class_lists
+from modelassay.spec.request import Request
+
+_WHY = "from --label-map"
+
+
+def mapping_key(label_map: Mapping[str, str], names: Sequence[str] | None) -> tuple[Key | None, set[str]]:
+    """And the classes that it takes from the map. A model that has no class names is mapped by position."""
+    if names:
+        known = NameList(names)
+        own = {name: label for name, label in label_map.items() if known.find(name)}
+        return (Key("label_map", own, _WHY) if own else None), set(own)
+    positions = [str(position) for position in range(sum(map(str.isdecimal, label_map)))]
+    if len(positions) < 2 or not set(positions) <= label_map.keys():
+        return None, set()
+    return Key("labels", [label_map[each] for each in positions], _WHY), set(positions)
+
+
+def _flags(proposal: Mapping[str, str]) -> str:
+    pairs = [f"{name}={label}" for name, label in proposal.items()]
+    values = pairs if any("," in pair for pair in pairs) else [",".join(pairs)]
+    return " ".join(
+        f"--label-map{'=' if each.startswith('-') else ' '}{shlex.quote(each)}" for each in values
+    )
+
+
+def require_matching_labels(requests: Sequence[Request], given: Mapping[str, str], sources: Sources) -> None:
+    """Before any of the models runs, so that one map can be offered for all."""
+    labels: dict[str, set[str]] = {}
+    faults, proposal = [], dict(given)
+    for request in requests:
+        if (name := request.dataset.name) not in labels:
+            labels[name] = {sample.label for sample in read_index(request.dataset, sources).samples}
+        used, lists = sorted(labels[name]), class_lists(request, sources)
+        if not lists.model and not all(canonical_label(label).isdecimal() for label in used):
+            faults.append(
+                f"{request.model.name}: it doesn't name its classes, so say which of the labels "
+                f"{listing(used)} each of its outputs stands for"
+            )
+            proposal |= {str(position): "LABEL" for position in range(min(len(used), 20))}
+            continue
+        try:
+            match_labels(used, lists.dataset, lists.model, request.model.label_map)
+        except LabelMismatch as mismatch:
+            faults.append(f"{request.model.name}: {mismatch.fault}")
+            proposal |= mismatch.proposal
+    if faults:
+        raise InputError(
+            "\n".join([*faults, "Check this map of classes to labels, and add it:", _flags(proposal)])
+        )

@@ -1,0 +1,232 @@
+"""From what a command names to manifests: a source gets a draft, which is then read like any other file."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from modelassay.artifacts.sources import Sources
+from modelassay.errors import InputError, listing, short_path
+from modelassay.files import hash_bytes, write_atomically
+from modelassay.pipeline.drafting.checkpoints import Checkpoint, open_checkpoint
+from modelassay.pipeline.drafting.datasets import dataset_keys
+from modelassay.pipeline.drafting.draft import Draft, Key, one_line
+from modelassay.pipeline.drafting.label_maps import mapping_key, require_matching_labels
+from modelassay.pipeline.drafting.models import Context, is_self_described, model_keys
+from modelassay.pipeline.drafting.naming import is_source, name_for, source_of
+from modelassay.pipeline.planning import class_names
+from modelassay.spec.catalog import SUFFIXES, Catalog, Entry, M, user_folders
+from modelassay.spec.dataset import Dataset
+from modelassay.spec.model import Model
+from modelassay.spec.origins import find_entry
+from modelassay.spec.references import lineage
+from modelassay.spec.request import Request
+from modelassay.spec.settings import Settings
+from modelassay.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_SHOWN_ITEMS = 6
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says that no file does."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    # FILE:FUNCTION
+    builder: str | None = None
+    # Where no dataset says: the task, and the reason for it.
+    task: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """References that a request can look up in `folders`."""
+
+    folders: Sequence[str | os.PathLike[str]]
+    models: Sequence[str]
+    dataset: str | None
+    drafts: Sequence[Draft] = ()
+
+    def _files(self, folder: Path) -> dict[Path, str]:
+        files = {folder.resolve() / each.file_name: each for each in self.drafts}
+        return {file: each.text(file.parent) for file, each in files.items()}
+
+    def require_savable(self, folder: Path) -> None:
+        if not self.drafts:
+            raise InputError(
+                "all of these have manifests already, so there is nothing to save; leave out --save"
+            )
+        if folder.is_file():
+            raise InputError(f"{folder} is a file; give --manifests a folder to save in")
+        catalog = Catalog([folder] if folder.is_dir() else [])
+        for draft, (file, text) in zip(self.drafts, self._files(folder).items(), strict=True):
+            namesakes = [
+                each.document.file
+                for each in catalog.definitions
+                if (each.kind, each.name) == (draft.kind, draft.name)
+                and each.document.file.is_relative_to(folder.resolve())
+            ]
+            for other in filter(Path.exists, [file, *namesakes]):
+                if other.read_bytes() != text.encode():
+                    raise InputError(
+                        f"{short_path(other)} differs from this draft, and is never overwritten; remove it, "
+                        "or leave out --save"
+                    )
+
+    def save(self, folder: Path) -> list[Path]:
+        self.require_savable(folder)
+        for file, text in (files := self._files(folder)).items():
+            write_atomically(file, text)
+            log.info("Wrote %s", short_path(file))
+        return list(files)
+
+
+def resolve(
+    folders: Sequence[str | os.PathLike[str]],
+    models: Sequence[str],
+    dataset: str | None,
+    hints: Hints,
+    workspace: Workspace,
+) -> Resolved:
+    with Sources(workspace) as sources:
+        drafter = _Drafter(folders, hints, workspace, sources)
+        dataset = drafter.dataset(dataset)
+        found = drafter.models(models)
+        resolved = Resolved(drafter.folders, [found[each] for each in models], dataset, drafter.drafts)
+        if dataset and (drafter.drafts or hints.label_map):
+            drafter.require_matching_labels(resolved)
+        drafter.require_whole_map_used()
+    return resolved
+
+
+def _tell(draft: Draft) -> None:
+    log.info("Drafted the %s %s:", draft.kind, draft.name)
+    for key in (key for key in draft.keys if key.why):
+        value = key.value
+        if key.name == "claims":
+            value = [f"{each['metric']} {each['value']} on {each['dataset']}" for each in value]
+        if key.name != "preprocess" and isinstance(value, list) and len(value) > _SHOWN_ITEMS:
+            value = [*value[:2], f"{len(value) - 2} more"]
+        if key.is_assumed:
+            log.warning("assumed for %s: %s: %s (%s)", draft.name, key.name, one_line(value), key.why)
+        else:
+            log.info("  %s: %s (%s)", key.name, one_line(value), key.why)
+
+
+class _Drafter:
+    def __init__(
+        self, folders: Sequence[str | os.PathLike[str]], hints: Hints, workspace: Workspace, sources: Sources
+    ) -> None:
+        self.folders = list(folders)
+        self.drafts: list[Draft] = []
+        self._hints = hints
+        self._workspace = workspace
+        self._sources = sources
+        self._catalog = Catalog(user_folders(folders))
+        self._context = Context(hints.task, hints.builder)
+        self._dataset: str | None = None
+        self._dataset_keys: list[Key] = []
+        self._mapped: set[str] = set()
+
+    def _file(self, draft: Draft) -> str:
+        text = draft.text()
+        file = self._workspace.home / "drafts" / hash_bytes(text.encode())[:12] / f"{draft.name}.yaml"
+        write_atomically(file, text)
+        return str(file)
+
+    def _add(self, draft: Draft) -> str:
+        _tell(draft)
+        self.drafts.append(draft)
+        return self._file(draft)
+
+    def dataset(self, reference: str | None) -> str | None:
+        if reference and is_source(reference, Dataset, self._catalog):
+            source = source_of(reference)
+            keys = dataset_keys(source, self._hints.columns, self._sources)
+            name = name_for(source, Dataset, self._catalog, ())
+            reference = self._add(Draft("dataset", name, keys))
+            self._dataset_keys = [Key("dataset", name)]
+        elif self._hints.columns:
+            raise InputError(
+                '--columns is for a table that --dataset names; a manifest has its own "columns"'
+            )
+        elif reference and not reference.lower().endswith(SUFFIXES):
+            self._dataset_keys = [Key("dataset", reference)]
+        self._dataset = reference
+        return reference
+
+    def _find(self, kind: type[M], reference: str) -> tuple[Catalog, Entry[M]]:
+        files = [Path(reference)] * reference.lower().endswith(SUFFIXES)
+        catalog = Catalog(user_folders(self.folders), files)
+        return catalog, find_entry(catalog, kind, reference, files)
+
+    def _lineage(self, reference: str) -> list[Model]:
+        return list(lineage(*self._find(Model, reference)))
+
+    def models(self, references: Sequence[str]) -> dict[str, str]:
+        """Those that describe themselves come first, so that the others can borrow from the first of them."""
+        checkpoints = {
+            each: open_checkpoint(source_of(each), self._sources)
+            for each in dict.fromkeys(references)
+            if is_source(each, Model, self._catalog)
+        }
+        if self._hints.builder and all(each.format != "state-dict" for each in checkpoints.values()):
+            raise InputError(
+                "--builder is for a file that holds a state dict, and none is named; leave it out"
+            )
+        if checkpoints and self._dataset:
+            _, entry = self._find(Dataset, self._dataset)
+            self._context = replace(self._context, task=(entry.manifest.task, "that of the dataset"))
+        borrowers = [each for each, found in checkpoints.items() if not is_self_described(found)]
+        resolved = {}
+        for reference in sorted(dict.fromkeys(references), key=borrowers.__contains__):
+            if reference in checkpoints:
+                resolved[reference] = self._model(reference, checkpoints[reference])
+            else:
+                resolved[reference] = self._with_map(reference) if self._hints.label_map else reference
+            if checkpoints and not self._context.peer and reference not in borrowers:
+                self._context = replace(self._context, peer=self._lineage(resolved[reference]))
+        return resolved
+
+    def _mapping(self, relatives: Sequence[Model]) -> list[Key]:
+        key, classes = mapping_key(self._hints.label_map, class_names(relatives, self._sources))
+        self._mapped |= classes
+        return [key] if key else []
+
+    def _model(self, reference: str, checkpoint: Checkpoint) -> str:
+        taken = [each.name for each in self.drafts if each.kind == "model"]
+        name = name_for(source_of(reference), Model, self._catalog, taken)
+        keys = model_keys(checkpoint, self._context, self._sources)
+        # What the user says of its outputs comes before what another model does.
+        if by_position := mapping_key(self._hints.label_map, None)[0]:
+            keys = [key for key in keys if not (key.name == by_position.name and key.is_assumed)]
+        keys += [*self._mapping(self._lineage(self._file(Draft("model", name, keys)))), *self._dataset_keys]
+        return self._add(Draft("model", name, sorted(keys, key=lambda key: key.name == "labels")))
+
+    def _with_map(self, reference: str) -> str:
+        relatives = self._lineage(reference)
+        model = relatives[0]
+        if not (keys := self._mapping(relatives)):
+            return reference
+        if reference.lower().endswith(SUFFIXES):
+            self.folders = [reference, *user_folders(self.folders)]
+        parent = [Key("extends", f"{model.name}@{model.version}"), Key("version", model.version)]
+        return self._file(Draft("model", model.name, [*parent, *keys]))
+
+    def require_matching_labels(self, resolved: Resolved) -> None:
+        requests = [
+            Request.look_up(self.folders, each, Settings(), dataset=resolved.dataset)
+            for each in resolved.models
+        ]
+        used = {name: label for name, label in self._hints.label_map.items() if name in self._mapped}
+        require_matching_labels(requests, used, self._sources)
+
+    def require_whole_map_used(self) -> None:
+        if spare := self._hints.label_map.keys() - self._mapped:
+            raise InputError(
+                f"no model has the class {listing(sorted(spare))}; mend --label-map, which is CLASS=LABEL"
+            )

@@ -1,0 +1,43 @@
+"""A column of a run's dataset, read again from its source and held against what was scored."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from modelassay.artifacts.sources import Sources
+from modelassay.datasets.shards import text_bytes
+from modelassay.datasets.tables import MissingColumns, read_rows
+from modelassay.errors import InputError, unknown
+from modelassay.files import hash_bytes
+from modelassay.pipeline.reproduction.recovery import Origins
+from modelassay.spec.plan import Plan
+from modelassay.store.records import Prediction
+from modelassay.workspace import Workspace
+
+
+def column_values(
+    plan: Plan, predictions: Sequence[Prediction], column: str, workspace: Workspace
+) -> list[str]:
+    """One for each prediction. The column may have been added since the run."""
+    dataset = Origins.of(plan).dataset
+    if dataset.format != "table":
+        raise InputError(f"only a table has columns, and {dataset.name} is {dataset.format}; leave out --by")
+    with Sources(workspace) as sources:
+        place = sources.file(dataset)
+        try:
+            rows = list(
+                read_rows(place.tree, place.name, [(dataset.columns or {}).get("text", "text"), column])
+            )
+        except MissingColumns as error:
+            raise InputError(
+                f"{place}:{error.problems[0].line}: {unknown('column', column, error.header)}"
+            ) from None
+    by_id = {str(position): cells for position, (_, cells) in enumerate(rows)}
+    values = []
+    for each in predictions:
+        text, value = by_id.get(each.sample_id, (None, None))
+        if not isinstance(text, str) or hash_bytes(text_bytes(text)) != each.sample_sha256:
+            raise InputError(f"the rows of {place} have changed since this run; run the model on it again")
+        values.append(
+            "" if value is None or value != value else unicodedata.normalize("NFC", str(value).strip())
+        )
+    return values

@@ -1,0 +1,73 @@
+"""Quantising an ONNX model to 8 bits, with ONNX Runtime's own tools."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from modelassay.errors import InputError
+from modelassay.protocols import Json, Tensors
+from modelassay.runner.export import MODEL_FILE, check_export
+from modelassay.runner.job import Job
+from modelassay.runner.session import Session, read_shard
+from modelassay.runner.spans import Recorder
+
+QUANTIZED_FOLDER, CALIBRATION_FILE = Path("quantized"), "calibration.zip"
+_QUANTIZED_OPERATORS = {"DynamicQuantizeLinear", "QuantizeLinear", "DequantizeLinear"}
+_INTEGER_PRODUCTS = {"MatMulInteger", "ConvInteger", "DynamicQuantizeLSTM", "QAttention"}
+# Protobuf holds 2 GiB.
+_LARGEST_FILE = 2**31 - 2**24
+
+
+class _Calibration:
+    """What ONNX Runtime calls a data reader."""
+
+    def __init__(self, session: Session) -> None:
+        samples = (session.prepare(*sample, Recorder()) for sample in read_shard(CALIBRATION_FILE))
+        self._feeds = (session.feeds([sample]) for sample in samples)
+
+    def get_next(self) -> "Tensors | None":
+        return next(self._feeds, None)
+
+
+def _operators(model: Any) -> set[str]:
+    return {node.op_type for node in model.graph.node}
+
+
+def quantize(job: Job) -> Json:
+    import onnx
+    from onnxruntime import quantization
+
+    assert job.workload
+    assert job.quantize
+    session = Session(job.workload)
+    # Now, while its outputs can still be held to those of its source.
+    if job.probes:
+        check_export(session, Path(job.probes))
+
+    original = Path(job.workload.model_path)
+    # onnx refuses external data that has a second hard link, as all from the cache does.
+    model = onnx.load(shutil.copytree(original.parent, Path("unlinked")) / original.name)
+    if (operators := _operators(model)) & _QUANTIZED_OPERATORS:
+        raise InputError('the model is quantised already; remove "quantize"')
+    # The quantiser transposes weights, and then trips over the shapes that an exporter noted for them.
+    del model.graph.value_info[:]
+    is_large = sum(file.stat().st_size for file in original.parent.iterdir()) > _LARGEST_FILE
+    options = {key: job.quantize[key] for key in ("per_channel", "reduce_range")}
+    options["use_external_data_format"] = is_large
+    QUANTIZED_FOLDER.mkdir()
+    file = QUANTIZED_FOLDER / MODEL_FILE
+    if is_dynamic := job.quantize["method"] == "dynamic":
+        quantization.quantize_dynamic(model, file, **options)
+    else:
+        # A transformer's attention mask holds numbers that would leave its neighbours no resolution.
+        only = (
+            ["Conv", "Gemm", "MatMul"]
+            if {"LayerNormalization", "Where"} & operators or job.workload.tokenizer_path
+            else None
+        )
+        quantization.quantize_static(model, file, _Calibration(session), op_types_to_quantize=only, **options)
+    if not _operators(onnx.load(file, load_external_data=False)) & (
+        _INTEGER_PRODUCTS if is_dynamic else _QUANTIZED_OPERATORS
+    ):
+        raise InputError('the model has no layer that can be quantised; remove "quantize"')
+    return {}

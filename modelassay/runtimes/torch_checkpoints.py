@@ -1,0 +1,191 @@
+"""PyTorch modules from timm's folders, TorchScript files, and state dicts with a builder."""
+
+import importlib.util
+import inspect
+import pickle
+import sys
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from modelassay.errors import InputError, listing
+from modelassay.protocols import LoadRequest
+
+# Under which training loops keep the weights, beside the optimiser's state.
+_WEIGHT_KEYS = ("state_dict", "model_state_dict", "model")
+# Of DataParallel, torch.compile and Lightning.
+_WRAPPERS = ("module.", "_orig_mod.", "model.")
+_MODES = ("train", "training")
+
+
+def timm_module(request: LoadRequest) -> Any:
+    import timm
+
+    return timm.create_model(f"local-dir:{request.path}", pretrained=True)
+
+
+def script_module(request: LoadRequest) -> Any:
+    import torch
+
+    names = []
+    if zipfile.is_zipfile(request.path):
+        with zipfile.ZipFile(request.path) as archive:
+            names = archive.namelist()
+    if not any(name.endswith("/constants.pkl") for name in names):
+        raise InputError(
+            'this is not TorchScript; use torch.jit.save, or for weights alone "format: state-dict"'
+        )
+    module = torch.jit.load(request.path, map_location=request.accelerator or "cpu")
+    for node in _nodes(module.inlined_graph):
+        if _is_training(node):
+            raise InputError(
+                f"the model was traced in training mode ({node.kind()}); call model.eval(), and trace again"
+            )
+    return module
+
+
+def _nodes(graph: Any) -> Iterator[Any]:
+    # A scripted module chooses its branch by its mode, so only what always runs counts.
+    return (
+        node for node in graph.nodes() if node.kind().startswith("aten::") and node.schema() != "(no schema)"
+    )
+
+
+def _is_training(node: Any) -> bool:
+    """A trace keeps its mode as a constant, which `eval` can't change."""
+    import torch
+
+    names = (argument.name for argument in torch._C.parse_schema(node.schema()).arguments)
+    given = dict(zip(names, node.inputs(), strict=False))
+    constants = {
+        name: value.toIValue() for name, value in given.items() if value.node().kind() == "prim::Constant"
+    }
+    # A batch norm that keeps no statistics is marked as training in both modes.
+    if "running_mean" in constants and constants["running_mean"] is None:
+        return False
+    rate = constants.get("p", constants.get("dropout", 1))
+    return bool((any(map(constants.get, _MODES)) and rate) or constants.get("dropout_p"))
+
+
+def built_module(request: LoadRequest) -> Any:
+    import torch
+
+    assert request.builder
+    file, function = request.builder
+    module = _call(file, function)
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(
+            f"{function} in {file.name} returns {type(module).__name__}; it must return a torch.nn.Module"
+        )
+    expected = module.state_dict().keys()
+    weights = _unwrapped(_read_weights(request.path), set(expected))
+    # Else the layers that it leaves out would keep their random numbers.
+    missing, spare = _untied(module, expected - weights.keys(), weights), sorted(weights.keys() - expected)
+    if missing or spare:
+        raise InputError(
+            f"the weights don't fit what {function} builds: they lack {listing(missing, 3) or 'nothing'}, "
+            "and have "
+            f"{listing(spare, 3) or 'nothing'} to spare; build the module as it was for training"
+        )
+    module.load_state_dict(weights, strict=False)
+    return module
+
+
+def _untied(module: Any, names: set[str], weights: Mapping[str, Any]) -> list[str]:
+    """safetensors keeps a tensor that two layers share under one name."""
+    state = module.state_dict()
+    loaded = {(state[name].data_ptr(), state[name].shape) for name in weights if name in state}
+    return sorted(name for name in names if (state[name].data_ptr(), state[name].shape) not in loaded)
+
+
+def _call(file: Path, function: str) -> Any:
+    spec = importlib.util.spec_from_file_location("modelassay_builder", file)
+    if not (spec and spec.loader):
+        raise InputError(f"the builder {file.name} is no Python file; its name must end in .py")
+    code = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(code)
+        if not callable(build := getattr(code, function, None)):
+            own = [
+                name for name, each in vars(code).items() if getattr(each, "__module__", None) == spec.name
+            ]
+            raise InputError(f"{file.name} has no function {function}; it defines {listing(own) or 'none'}")
+        return build()
+    except InputError:
+        raise
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{file.name} imports {error.name}, which the stack lacks; use a stack that has its package, or "
+            f"if it is yours, move its code into {file.name}: no other file goes with it"
+        ) from error
+    except Exception as error:
+        lines = [frame.lineno for frame in inspect.trace() if frame.filename == str(file)]
+        where = f"{file.name}:{lines[-1]}" if lines else file.name
+        raise InputError(
+            f"{where}: {type(error).__name__}: {error}; {function} must work with no arguments"
+        ) from error
+
+
+def _read_weights(path: Path) -> Any:
+    import torch
+
+    with path.open("rb") as file:
+        # The length of a JSON header, and then the header.
+        is_safetensors = file.read(9)[8:] == b"{"
+    if is_safetensors:
+        from safetensors.torch import load_file
+
+        return load_file(path)
+    try:
+        with path.open("rb") as file:
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise InputError(
+            "this file holds more than tensors, such as a whole module, whose unpickling would run code; "
+            "save the weights alone with torch.save(model.state_dict(), FILE)"
+        ) from None
+
+
+def _unwrapped(content: Any, expected: set[str]) -> Mapping[str, Any]:
+    import torch
+
+    if isinstance(content, Mapping):
+        content = next(
+            (content[key] for key in _WEIGHT_KEYS if isinstance(content.get(key), Mapping)), content
+        )
+    if not (
+        isinstance(content, Mapping) and any(isinstance(each, torch.Tensor) for each in content.values())
+    ):
+        holds = listing(content) if isinstance(content, Mapping) else f"a {type(content).__name__}"
+        raise InputError(
+            f"this file holds {holds}; save the state dict alone, or under {listing(_WEIGHT_KEYS)}"
+        )
+    weights: Mapping[str, Any] = content
+    while not weights.keys() <= expected and (
+        prefix := next((each for each in _WRAPPERS if all(name.startswith(each) for name in weights)), None)
+    ):
+        weights = {name.removeprefix(prefix): tensor for name, tensor in weights.items()}
+    return weights
+
+
+def input_names(module: Any, known: Sequence[str]) -> list[str]:
+    """The arguments of `forward` that must be given, and those that are named like the task's tensors."""
+    if schema := getattr(module.forward, "schema", None):
+        is_optional = {each.name: each.has_default_value() for each in schema.arguments[1:]}
+    else:
+        parameters = inspect.signature(module.forward).parameters.values()
+        is_optional = {
+            each.name: each.default is not each.empty
+            for each in parameters
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        }
+    names = [name for name, optional in is_optional.items() if name in known or not optional]
+    return names or list(is_optional)[:1] or ["input"]
+
+
+def is_quantised(module: Any) -> bool:
+    """Dynamically, which takes one scale from the whole batch."""
+    if graph := getattr(module, "inlined_graph", None):
+        return "_dynamic(" in str(graph)
+    return any(".quantized.dynamic" in type(each).__module__ for each in module.modules())

@@ -1,0 +1,49 @@
+from types import SimpleNamespace
+
+import pytest
+from sklearn.metrics import precision_recall_fscore_support
+
+from modelassay.analysis.budgets import choose
+from modelassay.analysis.failures import class_figures, confusions, slices
+from support.answers import pairs_of
+
+PREDICTIONS = [each for each, _ in pairs_of({"aaa": 20, "abb": 7, "bbb": 5, "baa": 2, "bdd": 1, "caa": 5})]
+
+
+def test_class_figures_are_those_of_scikit_learn():
+    found = class_figures(PREDICTIONS)
+    assert [each.label for each in found] == list("acbd")
+    truth, answers = zip(*((each.label, each.ranked[0]) for each in PREDICTIONS), strict=True)
+    expected = precision_recall_fscore_support(truth, answers, labels=list("acbd"), zero_division=0)
+    for each, figures in zip(found, zip(*expected, strict=True), strict=True):
+        shares = [share.value if share else 0 for share in (each.precision, each.recall)]
+        assert (*shares, each.f1, each.samples) == pytest.approx(figures)
+    assert (found[1].precision, found[3].recall) == (None, None)
+
+
+def test_the_commonest_confusions_come_first():
+    found = [(each.label, each.answer, each.samples, each.share) for each in confusions(PREDICTIONS)]
+    assert found == [("a", "b", 7, 7 / 27), ("c", "a", 5, 1), ("b", "a", 2, 0.25), ("b", "d", 1, 0.125)]
+
+
+def test_many_numbers_are_sliced_into_quartiles():
+    found = slices(PREDICTIONS, [*map(str, range(39)), ""], ["accuracy"])
+    assert [(each.value, each.samples, each.metrics["accuracy"].value) for each in found] == [
+        ("(empty)", 1, 0),
+        ("30 to 38", 9, 2 / 9),
+        ("20 to 29", 10, 0.3),
+        ("0 to 9", 10, 1),
+        ("10 to 19", 10, 1),
+    ]
+
+
+def test_the_best_within_a_budget_and_its_ties():
+    def run(right, p90_ms):
+        metrics = {"accuracy": SimpleNamespace(value=right / 50)}
+        return SimpleNamespace(id=right, metrics=metrics, timing=lambda _: SimpleNamespace(p90_ms=p90_ms))
+
+    def predictions_of(right):
+        return [each for each, _ in pairs_of({"aaa": right, "abb": 50 - right})]
+
+    choice = choose([run(50, 21), run(40, 1), run(45, 5), run(48, 20)], {"p90_ms": 20}, predictions_of)
+    assert ([each.id for each in choice.within], [each.id for each in choice.ties]) == ([48, 45, 40], [45])

@@ -1,0 +1,31 @@
+from argparse import ArgumentTypeError
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from modelassay.cli.grammar.own_models import margins, pairs
+
+words = st.text(st.characters(exclude_characters="=,"), min_size=1).map(str.strip).filter(bool)
+names = st.lists(words, min_size=1, max_size=2).map(", ".join)
+
+
+@given(st.lists(st.tuples(names, words), min_size=1, max_size=3))
+def test_pairs_are_read_back_even_where_names_hold_commas(given_pairs):
+    assert pairs(",".join(map("=".join, given_pairs)), "") == given_pairs
+
+
+def test_a_margin_is_in_points_or_a_small_fraction():
+    assert margins("accuracy=0.5%,top5=0.005,macro_f1=0") == [
+        ("accuracy", 0.005),
+        ("top5", 0.005),
+        ("macro_f1", 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["accuracy=0.5", "accuracy=-1%", "accuracy", "a=1%=", "a=nan", "a=0,5%", "a=100%"]
+)
+def test_an_unclear_margin_is_refused(text):
+    with pytest.raises(ArgumentTypeError):
+        margins(text)

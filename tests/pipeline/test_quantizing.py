@@ -1,0 +1,69 @@
+import json
+import zipfile
+from pathlib import Path
+
+import onnx
+import pytest
+
+from modelassay.artifacts.cache import Cache
+from modelassay.files import hash_bytes
+from modelassay.spec.plan import Materials
+from support.colours import write_manifest
+from support.lenet import write_lenet
+
+pytestmark = pytest.mark.slow
+
+FLAGS = ("--sample", 100, "--scenario", "none")
+
+
+@pytest.fixture
+def quantized(reference):
+    folder = Path("manifests")
+    write_lenet(folder, reference / "data", 130)
+    # In a second file, as an export has them.
+    onnx.save(
+        onnx.load(folder / "lenet.onnx"),
+        folder / "lenet.onnx",
+        save_as_external_data=True,
+        location="weights",
+    )
+
+    def quantized(quantize):
+        model = {"format": "onnx", "source": "lenet.onnx", "quantize": quantize}
+        write_manifest(folder, "model", "int8", extends="lenet", model=model)
+
+    return quantized
+
+
+def operators(store, workspace, run):
+    [sha256] = Materials.model_validate(store.receipt(run)["materials"]).weights.files.values()
+    return {
+        node.op_type
+        for node in onnx.load_from_string(Cache(workspace.cache).blob(sha256).read_bytes()).graph.node
+    }
+
+
+def test_static_and_dynamic_quantisation(quantized, command, store, workspace):
+    quantized({"method": "static", "calibration": "digits", "samples": 31})
+    assert "its dataset has 30" in command("run", "int8", *FLAGS, status=2)
+
+    quantized({"method": "static", "calibration": "digits", "samples": 30, "reduce_range": True})
+    static = command("run", "int8", *FLAGS, "--json")
+    with zipfile.ZipFile(Cache(workspace.cache).blob(store.plan(static["run"]).calibration.shard)) as shard:
+        calibrated = {hash_bytes(shard.read(str(index))) for index in range(30)}
+    assert len(calibrated - {each.sample_sha256 for each in store.predictions(static["run"])}) == 30
+    assert "QuantizeLinear" in operators(store, workspace, static["run"])
+
+    bundle = command("export", static["run"], "--json")["bundle"]
+    assert "to quantise it" in command("reproduce", bundle, status=2)
+    assert command("reproduce", bundle, "--yes", "--json")["verdict"] == "identical"
+
+    quantized("dynamic")
+    dynamic = command("run", "int8", *FLAGS, "--json")
+    assert "MatMulInteger" in operators(store, workspace, dynamic["run"])
+    assert min(each["metrics"]["top1"]["value"] for each in (static, dynamic)) >= 0.97
+    assert any("The quantisation has changed" in note for note in dynamic["notes"])
+    found = store.receipt(dynamic["run"])["inference"]
+    assert (found["batching"]["size"], bool(found["hardware"]["cpu_features"])) == (1, True)
+    compared = command("compare", static["run"], dynamic["run"], "--no-steps", "--json")
+    assert "model.quantize.method" in json.dumps(compared["pairs"][0]["differences"])
