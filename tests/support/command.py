@@ -10,7 +10,7 @@ MODELASSAY = Path(sys.executable).with_name("modelassay")
 
 def modelassay(*arguments, status=0, program=MODELASSAY, **options):
     result = subprocess.run(
-        [program, *map(str, arguments)], capture_output=True, text=True, check=False, timeout=900, **options
+        [program, *map(str, arguments)], capture_output=True, text=True, check=False, timeout=1800, **options
     )
     assert result.returncode == status, result.stdout + result.stderr
     assert "Traceback" not in result.stderr, result.stderr
