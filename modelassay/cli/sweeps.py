@@ -37,7 +37,6 @@ def sweep(arguments: Namespace) -> int:
     catalog = Catalog(folders[is_file:], folders[:is_file])
     chosen = (catalog.in_file(Sweep, folders[0]) if is_file else catalog.find(Sweep, reference)).manifest
     expansion = expand(catalog, chosen)
-    expansion.require_cells(chosen.name)
     for index in expansion.idle_exclusions:
         log.warning("Exclusion %d of %s fits no cell.", index + 1, chosen.name)
     if arguments.dry_run:
@@ -97,6 +96,7 @@ def _in_workspace(workspace: Workspace, folders: list[Path], name: str, only_fai
 
 
 def _list(catalog: Catalog, chosen: Sweep, expansion: Expansion, as_json: bool) -> int:
+    expansion.require_cells(chosen.name)
     cells = [
         (cell if cell in expansion.problems else resolve(catalog, cell)).axes
         | {"error": expansion.problems.get(cell)}
