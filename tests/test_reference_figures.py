@@ -44,6 +44,7 @@ def on_three_frameworks(reference, **choices):
     return results, min(first["agree"], second["agree"])
 
 
+@pytest.mark.long
 def test_resnet_50_is_scored_and_traced_on_three_frameworks(reference, monkeypatch):
     # By default TensorFlow uses oneDNN only on recent processors.
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")

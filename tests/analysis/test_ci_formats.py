@@ -1,5 +1,6 @@
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -16,6 +17,7 @@ def test_markdown_shows_any_text_as_it_is(text):
 
 
 @given(st.text())
+@pytest.mark.slow
 def test_junit_holds_any_text(text):
     cases = [Case("g", text, outcome, text, text) for outcome in ("failure", "skipped", "passed")]
     [suite] = ElementTree.fromstring(junit("suite", cases))

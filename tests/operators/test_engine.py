@@ -101,6 +101,7 @@ def test_a_gpu_that_the_engine_lacks_fails_the_run(bench):
     assert not bench.runners(run)
 
 
+@pytest.mark.long
 def test_arm64_under_emulation_agrees_and_its_timings_stay_apart(bench, engine, reference):
     write_lenet(bench.folder, reference / "data", digits=100)
     native = modelassay.evaluate("lenet", repeats=1)

@@ -45,6 +45,7 @@ b"x" * 2**28
 """
 
 
+@pytest.mark.long
 def test_a_pod_pulls_fetches_mounts_logs_and_is_limited(cluster, engine, registry, s3, tmp_path):
     name = f"parts-{secrets.token_hex(4)}"
     image = f"{registry.address}/{name}:1"
