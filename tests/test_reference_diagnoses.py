@@ -59,13 +59,8 @@ def with_key(line):
 def test_faults_are_found_and_mended(planted, model, edits, aspects):
     arguments = planted(model, *edits)
     result = modelassay_json("diagnose", *arguments, "--write", "mine/export.yaml")
-    named = result["findings"]
-    if aspects == {"attention mask"} and not named:
-        # It turns many answers either way, and so may be known only as a contradiction.
-        named = [each for each in result["unconfirmed"] if each["contradiction"]]
-    else:
-        assert result["verdict"] == "fault"
-    assert {each["aspect"] for each in named} == aspects
+    assert result["verdict"] == "fault"
+    assert {each["aspect"] for each in result["findings"]} == aspects
     assert result["inferences"] <= 9 * result["samples"]
     mended = modelassay_json("run", *arguments, "--scenario", "none")["metrics"][result["metric"]]["value"]
     assert mended == pytest.approx(396 / 500 if model == RESNET else 794 / 872, abs=0.01)
