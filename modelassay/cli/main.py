@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from modelassay import __version__
-from modelassay.cli.grammar import bundles, diagnosis, own_models, results, running, sweeps
+from modelassay.cli.grammar import bundles, catalog, diagnosis, own_models, results, running, sweeps
 from modelassay.cli.grammar.commands import Commands
 from modelassay.errors import InputError, ModelassayError, printable
 
@@ -23,7 +23,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"modelassay {__version__}")
     commands = Commands(parser)
-    for module in (running, own_models, sweeps, diagnosis, results, bundles):
+    for module in (running, own_models, catalog, sweeps, diagnosis, results, bundles):
         module.add_commands(commands)
     return parser
 

@@ -1,0 +1,120 @@
+"""Finding models by what their manifests say and by what was measured."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modelassay.errors import InputError, unknown
+from modelassay.pipeline.search_terms import LATENCY_KEYS, MODEL_KEYS, RUN_KEYS, SHARED_KEYS, Query, parse
+from modelassay.registry import METRICS, MODALITIES
+from modelassay.spec.catalog import Catalog
+from modelassay.spec.model import Model
+from modelassay.store.latest import latest_runs
+from modelassay.store.records import Run
+from modelassay.store.store import Store
+
+SCOPE = "end-to-end"
+
+
+@dataclass(frozen=True)
+class Match:
+    # Its `claims` are what was published. Only `runs` hold what was measured.
+    model: Model
+    # The latest finished run of each of its series, where that run meets every condition. Newest first.
+    runs: Sequence[Run]
+
+
+@dataclass(frozen=True)
+class Found:
+    query: Query
+    # By name, and the highest version first.
+    matches: Sequence[Match]
+    # What could not be searched: models with no valid manifest, and with results but no manifest.
+    broken: Sequence[str]
+    uncatalogued: Sequence[str]
+
+
+def search(text: str, catalog: Catalog, store: Store) -> Found:
+    """All terms must hold, and those on results for one run. No term finds every model.
+
+    Raises InputError, with the remedy, for a term that can't be understood.
+    """
+    versions = {name: catalog.versions(Model, name) for name in catalog.names(Model)}
+    models = [entry.manifest for entries in versions.values() for entry in entries]
+    latest = latest_runs(store)
+    metrics = {*METRICS.names(), *(name for run in latest for name in run.metrics)}
+    query = parse(text, dict.fromkeys(metrics, True))
+    for each in query.on("task"):
+        if not any(each.holds(task) == each.wanted for task in MODALITIES.names()):
+            raise InputError(unknown("task", each.text, MODALITIES.names()))
+    runs = defaultdict(list)
+    for run in latest:
+        runs[run.model, run.model_version].append(run)
+    matches = [_match(query, model, runs.pop((model.name, model.version), [])) for model in models]
+    broken = {name for name, entries in versions.items() if not entries} | catalog.unreadable_names(Model)
+    return Found(
+        query,
+        [each for each in matches if each],
+        sorted(broken),
+        sorted(f"{name}@{version}" for name, version in runs if name not in broken),
+    )
+
+
+def _match(query: Query, model: Model, runs: Sequence[Run]) -> Match | None:
+    if not _describes(query, model):
+        return None
+    fitting = [run for run in runs if _run_fits(query, model, run)]
+    if query.measured or query.on(*RUN_KEYS):
+        # `dataset=` then names what the run scored, which may be a sample of a claim's dataset.
+        is_found = bool(fitting) and _has_claims(query, model, on_any_dataset=True)
+    else:
+        is_found = (bool(fitting) or _manifest_fits(query, model)) and _has_claims(query, model)
+    return Match(model, fitting) if is_found else None
+
+
+def _describes(query: Query, model: Model) -> bool:
+    values = (model.name, model.version, model.task, model.framework.name, model.model.format, model.license)
+    named = dict(zip(MODEL_KEYS, values, strict=True))
+    text = "\n".join(filter(None, (*values, model.description))).casefold()
+    return all(word in text for word in query.words) and all(
+        each.holds(named[each.key]) for each in query.on(*MODEL_KEYS)
+    )
+
+
+def _run_fits(query: Query, model: Model, run: Run) -> bool:
+    names = vars(run) | {"precision": run.precision or model.precision}
+    return all(each.holds(names[each.key]) for each in query.on(*SHARED_KEYS, *RUN_KEYS)) and all(
+        each.holds(_measured(run, each.key)) for each in query.measured
+    )
+
+
+def _measured(run: Run, key: str) -> float | None:
+    if key in LATENCY_KEYS:
+        return getattr(run.timing(SCOPE), key, None)
+    if key == "samples":
+        return run.samples
+    return run.metrics[key].value if key in run.metrics else None
+
+
+def _is_wanted_dataset(query: Query, name: str | None) -> bool:
+    return all(each.holds(name) for each in query.on("dataset"))
+
+
+def _manifest_fits(query: Query, model: Model) -> bool:
+    datasets = [name for name in (model.dataset, *(claim.dataset for claim in model.claims)) if name]
+    return all(each.holds(model.precision) for each in query.on("precision")) and (
+        any(_is_wanted_dataset(query, name) for name in datasets)
+        if datasets
+        else _is_wanted_dataset(query, None)
+    )
+
+
+def _has_claims(query: Query, model: Model, *, on_any_dataset: bool = False) -> bool:
+    """The conditions on claims must hold on one dataset, as those on results must for one run."""
+    figures: dict[str, dict[str, float]] = defaultdict(dict)
+    for claim in model.claims:
+        if on_any_dataset or _is_wanted_dataset(query, claim.dataset):
+            figures[claim.dataset][claim.metric] = claim.claimed
+    return not query.claimed or any(
+        all(each.holds(claimed.get(each.key)) for each in query.claimed) for claimed in figures.values()
+    )
