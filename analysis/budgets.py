@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from modelassay.analysis.comparison import SIGNIFICANCE, Pairs, aligned
-from modelassay.analysis.drops import BOUNDED_METRICS, drop_of, flip_counts
-from modelassay.analysis.statistics import mcnemar
+from modelassay.analysis.comparison import aligned
+from modelassay.analysis.drops import is_shown_worse
 from modelassay.analysis.tables import milliseconds, run_label
 from modelassay.analysis.timings import is_disturbed
+from modelassay.analysis.units import shown
 from modelassay.errors import listing
 from modelassay.store.records import Prediction, Run
 
@@ -29,24 +29,22 @@ def _is_within(run: Run, limits: Mapping[str, float]) -> bool:
     return timing is not None and all(getattr(timing, key) <= limit for key, limit in limits.items())
 
 
-def _is_worse(metric: str, pairs: Pairs) -> bool:
-    if metric == "macro_f1":
-        return drop_of(metric, pairs, 1 - SIGNIFICANCE / 2)(1).low > 0
-    return mcnemar(*flip_counts(metric, pairs)) < SIGNIFICANCE
-
-
 def choose(
     runs: Sequence[Run], limits: Mapping[str, float], predictions_of: Callable[[str], Sequence[Prediction]]
 ) -> Choice:
     """Of comparable runs, by the first metric that all have. Of equals, the faster is the better."""
-    shared = [name for name in runs[0].metrics if all(name in run.metrics for run in runs)]
-    metric = min(shared, key=lambda name: name not in BOUNDED_METRICS)
+    metric = next(name for name in runs[0].metrics if all(name in run.metrics for run in runs))
     within = sorted(
         (run for run in runs if _is_within(run, limits)),
-        key=lambda run: (-run.metrics[metric].value, getattr(run.timing(_SCOPE), next(iter(limits)))),
+        key=lambda run: (
+            runs[0].metrics[metric].lead_over(run.metrics[metric]),
+            getattr(run.timing(_SCOPE), next(iter(limits))),
+        ),
     )
     best = predictions_of(within[0].id) if within[1:] else []
-    ties = [run for run in within[1:] if not _is_worse(metric, aligned(best, predictions_of(run.id)))]
+    ties = [
+        run for run in within[1:] if not is_shown_worse(run, metric, aligned(best, predictions_of(run.id)))
+    ]
     return Choice(limits, metric, within, ties)
 
 
@@ -61,8 +59,8 @@ def choice_text(choice: Choice, runs: Sequence[Run]) -> str:
     lines = [f"No model is within {budget}, end to end."]
     if choice.within:
         best = choice.within[0]
-        value = best.metrics[choice.metric].value
-        lines = [f"Best within {budget}, end to end: {with_latency(best)}, with {choice.metric} {value:.2%}."]
+        value = shown(best.metrics[choice.metric].value, best.metrics[choice.metric].scale)
+        lines = [f"Best within {budget}, end to end: {with_latency(best)}, with {choice.metric} {value}."]
     if choice.ties:
         lines.append(
             f"Tied with it, as far as these samples show: {listing(map(with_latency, choice.ties))}."

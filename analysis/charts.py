@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from modelassay.analysis.tables import milliseconds, run_label
-from modelassay.store.records import Run
+from modelassay.analysis.units import axis_label, factor
+from modelassay.store.records import MetricResult, Run
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
@@ -47,19 +48,23 @@ def svg(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
+def arms_of(metric: MetricResult) -> list[list[float]]:
+    return [[factor(metric.scale) * gap] for gap in (metric.value - metric.low, metric.high - metric.value)]
+
+
 def accuracy_chart(runs: Sequence[Run]) -> bytes:
     metrics = list(dict.fromkeys(name for run in runs for name in run.metrics))
     with matplotlib.rc_context(STYLE):
         figure, panels = labelled_rows([run_label(run, runs) for run in runs], len(metrics), 0.35)
         for name, panel in zip(metrics, panels, strict=True):
-            panel.set_xlabel(f"{name}, %")
+            scale = next(run.metrics[name].scale for run in runs if name in run.metrics)
+            panel.set_xlabel(axis_label(name, scale))
             for row, run in enumerate(runs):
                 if metric := run.metrics.get(name):
-                    arms = [[100 * (metric.value - metric.low)], [100 * (metric.high - metric.value)]]
                     panel.errorbar(
-                        100 * metric.value,
+                        factor(scale) * metric.value,
                         row,
-                        xerr=arms,
+                        xerr=arms_of(metric),
                         fmt="o",
                         color=BLUE,
                         capsize=3,
@@ -68,7 +73,7 @@ def accuracy_chart(runs: Sequence[Run]) -> bytes:
                 for claim in run.claims:
                     if claim.metric == name and claim.verdict != "not-judged":
                         panel.plot(
-                            100 * claim.claimed,
+                            factor(scale) * claim.claimed,
                             row,
                             "|",
                             color=VERMILION,

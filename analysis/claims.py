@@ -1,9 +1,11 @@
 """Whether a run bears out a published figure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from modelassay.protocols import Scored
-from modelassay.registry import METRICS
+from modelassay.analysis.estimates import Tallied
+from modelassay.analysis.units import shown, shown_change
+from modelassay.protocols import Diagnosable
+from modelassay.registry import MODALITIES
 from modelassay.spec.claim import Claim
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.plan import Plan, Selection
@@ -19,18 +21,21 @@ def is_refuted(run: Run) -> bool:
     return any(claim.verdict == "refuted" for claim in run.claims)
 
 
-def diagnose_command(run: Run) -> str:
+def diagnose_command(run: Run) -> str | None:
+    """None for a task that can't be diagnosed."""
+    if run.task and not (run.task in MODALITIES.names() and isinstance(MODALITIES[run.task], Diagnosable)):
+        return None
     target = "" if run.target == DEFAULT_TARGET else f" --target {run.target}"
     return f"modelassay diagnose {run.model}@{run.model_version} --dataset {run.dataset}{target}"
 
 
-def judge_claims(plan: Plan, samples: Sequence[Scored]) -> list[ClaimResult]:
+def judge_claims(plan: Plan, metrics: Mapping[str, Tallied]) -> list[ClaimResult]:
     return [
         ClaimResult(
             claim.metric,
             claim.claimed,
             claim.dataset,
-            *judge(claim, plan.dataset, plan.data.selection, samples),
+            *judge(claim, plan.dataset, plan.data.selection, metrics[claim.metric]),
             claim.source,
             plan.claims_inherited_from,
         )
@@ -38,27 +43,31 @@ def judge_claims(plan: Plan, samples: Sequence[Scored]) -> list[ClaimResult]:
     ]
 
 
-def judge(
-    claim: Claim, dataset: Dataset, selection: Selection, samples: Sequence[Scored]
-) -> tuple[Verdict, str]:
+def judge(claim: Claim, dataset: Dataset, selection: Selection, tallied: Tallied) -> tuple[Verdict, str]:
     """Return the verdict and the reason for it."""
     if claim.dataset not in (dataset.name, dataset.sample_of):
         return "not-judged", f"the claim is about {claim.dataset}, and this run is on {dataset.name}"
+    count, scale = len(tallied.samples), tallied.metric.scale
     if selection == "first":
-        return "not-judged", f"the first {len(samples)} samples are no random sample; draw one with --sample"
-    estimate = METRICS[claim.metric].estimate(samples, CONFIDENCE)
+        return "not-judged", f"the first {count} samples are no random sample; draw one with --sample"
     tolerance = claim.allowed_difference
     if selection == "all" and claim.dataset == dataset.name:
-        difference = estimate.value - claim.claimed
+        difference = tallied.value - claim.claimed
         holds = abs(difference) <= tolerance + _ROUNDING
         reason = (
-            f"{estimate.value:.2%} on all of {dataset.name} is {abs(difference) * 100:.3f} points "
-            f"{'above' if difference > 0 else 'below'} it, and the tolerance is {tolerance * 100:.3f}"
+            f"{shown(tallied.value, scale)} on all of {dataset.name} is "
+            f"{shown_change(abs(difference), scale, '.3f')} "
+            f"{'above' if difference > 0 else 'below'} it, and the tolerance is "
+            + shown_change(tolerance, scale, ".3f").removesuffix(" points")
         )
         return "reproduced" if holds else "refuted", reason
+    if not tallied.has_interval:
+        return "not-judged", "one sample gives no interval; draw more"
+    estimate = tallied.estimate(CONFIDENCE)
     low, high = estimate.low - tolerance, estimate.high + tolerance
     holds = low - _ROUNDING <= claim.claimed <= high + _ROUNDING
+    low, high = max(low, 0) if scale in ("share", "rate") else low, min(high, 1) if scale == "share" else high
     reason = (
-        f"a random sample of {len(samples)} admits {max(low, 0):.2%} to {min(high, 1):.2%}, at 99% confidence"
+        f"a random sample of {count} admits {shown(low, scale)} to {shown(high, scale)}, at 99% confidence"
     )
     return "consistent" if holds else "refuted", reason

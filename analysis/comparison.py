@@ -1,22 +1,27 @@
 """Runs side by side, and sample by sample where they scored the same samples."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from modelassay.analysis.answers import label_in_words
+from modelassay.analysis.estimates import Tallied, Worsening
+from modelassay.analysis.metrics.lookup import metric_of
 from modelassay.analysis.statistics import mcnemar
 from modelassay.store.records import Prediction, Run
 
 SIGNIFICANCE = 0.05
+_ROUNDING = 1e-12
 
 # The baseline's prediction and the other run's, for each sample.
 Pairs = Sequence[tuple[Prediction, Prediction]]
-Change = Literal["lost", "gained", "still wrong"]
+Change = Literal["lost", "gained", "still wrong", "neither"]
 
 
 @dataclass(frozen=True)
 class Flip:
-    """A sample whose best class changed."""
+    """A sample whose answer changed."""
 
     sample: str
     label: str
@@ -27,18 +32,19 @@ class Flip:
 
 @dataclass(frozen=True)
 class Pairing:
-    """How a run differs from a baseline in its best class for each sample."""
+    """How a run differs from a baseline, sample by sample."""
 
     baseline: Run
     run: Run
     samples: int
     agree: int
-    # The samples that only this run, or only the baseline, got right.
+    # The samples on which this run, or the baseline, did better.
     gained: Sequence[str]
     lost: Sequence[str]
     p_value: float
     # The outputs are the same bytes.
     identical: bool
+    is_better: bool
 
     @property
     def is_significant(self) -> bool:
@@ -76,11 +82,46 @@ def aligned(baseline: Sequence[Prediction], other: Sequence[Prediction]) -> Pair
     return list(zip(old, new, strict=True))
 
 
-def flips(pairs: Pairs) -> list[Flip]:
-    """The lost first, then the gained, then those that went from one wrong answer to another."""
+def is_by_flips(pairs: Pairs) -> bool:
+    """Whether these are a classifier's answers to independent samples, for which exact tests exist."""
+    return bool(pairs[0][0].scores) and len({old.sample_group for old, _ in pairs}) == 1
+
+
+def both_tallied(run: Run, name: str, pairs: Pairs) -> tuple[Tallied, Tallied]:
+    old, new = (
+        Tallied(name, metric_of(run, name), [each.scored for each in side])
+        for side in zip(*pairs, strict=True)
+    )
+    return old, new
+
+
+def _deciding(baseline: Run, run: Run, pairs: Pairs) -> tuple[Tallied, Tallied]:
+    """By a classifier's best class, or else by the first metric that both have."""
+    if pairs[0][0].scores:
+        return both_tallied(replace(baseline, task=None), "top1", pairs)
+    return both_tallied(baseline, min(baseline.metrics, key=lambda name: name not in run.metrics), pairs)
+
+
+def changes(old: Tallied, new: Tallied) -> list[Change]:
+    """A sample with nothing to find and nothing found has no figure, and did as well as any."""
+    merits = ([1 if math.isnan(each) else each for each in side.merits()] for side in (old, new))
+    return [
+        "lost" if after < before - _ROUNDING else "gained" if after > before + _ROUNDING else "neither"
+        for before, after in zip(*merits, strict=True)
+    ]
+
+
+def flips(baseline: Run, run: Run, pairs: Pairs) -> list[Flip]:
+    """The lost first, then the gained, then those that did neither better nor worse."""
     found = [
-        Flip(new.sample_id, new.label, old.ranked[0], new.ranked[0], _change(old, new))
-        for old, new in pairs
+        Flip(
+            new.sample_id,
+            label_in_words(new),
+            old.ranked[0],
+            new.ranked[0],
+            "still wrong" if change == "neither" and new.scores else change,
+        )
+        for (old, new), change in zip(pairs, changes(*_deciding(baseline, run, pairs)), strict=True)
         if old.ranked[0] != new.ranked[0]
     ]
     # By length first, so that the row numbers of a table are in order.
@@ -89,13 +130,17 @@ def flips(pairs: Pairs) -> list[Flip]:
     )
 
 
-def _change(old: Prediction, new: Prediction) -> Change:
-    return "lost" if old.ranked[0] == old.label else "gained" if new.ranked[0] == new.label else "still wrong"
-
-
 def pair(baseline: Run, run: Run, pairs: Pairs) -> Pairing:
-    gained = sorted(new.sample_id for old, new in pairs if old.ranked[0] != old.label == new.ranked[0])
-    lost = sorted(new.sample_id for old, new in pairs if old.ranked[0] == old.label != new.ranked[0])
+    sides = _deciding(baseline, run, pairs)
+    changed = list(zip(pairs, changes(*sides), strict=True))
+    gained, lost = (
+        sorted(new.sample_id for (_, new), change in changed if change == kind) for kind in ("gained", "lost")
+    )
+    if is_by_flips(pairs):
+        p_value, is_better = mcnemar(len(gained), len(lost)), len(gained) > len(lost)
+    else:
+        worsening = Worsening.between(*sides)
+        p_value, is_better = worsening.p_value, worsening.value < 0
     return Pairing(
         baseline=baseline,
         run=run,
@@ -103,6 +148,7 @@ def pair(baseline: Run, run: Run, pairs: Pairs) -> Pairing:
         agree=sum(old.ranked[0] == new.ranked[0] for old, new in pairs),
         gained=gained,
         lost=lost,
-        p_value=mcnemar(len(gained), len(lost)),
+        p_value=p_value,
         identical=all(old.output_sha256 == new.output_sha256 for old, new in pairs),
+        is_better=is_better,
     )

@@ -70,4 +70,4 @@ def among_best_scores(pairs: Pairs) -> Distance | None:
         in_old, in_new = shared_columns(old.ranked, new.ranked)
         return new.sample_id, np.array(old.scores)[in_old], np.array(new.scores)[in_new]
 
-    return distance((rows(old, new) for old, new in pairs), "best scores")
+    return distance((rows(old, new) for old, new in pairs if old.scores), "best scores")

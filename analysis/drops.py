@@ -3,19 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from modelassay.analysis.comparison import Pairs
+from modelassay.analysis.comparison import SIGNIFICANCE, Pairs, both_tallied, changes, is_by_flips
+from modelassay.analysis.estimates import Worsening
+from modelassay.analysis.statistics import mcnemar
 from modelassay.protocols import Estimate
+from modelassay.store.records import Run
 
 # Of each bound alone.
 CONFIDENCE = 0.95
-_RANKS = {"accuracy": 1, "top1": 1, "top5": 5}
-BOUNDED_METRICS = (*_RANKS, "macro_f1")
+_RANKS = ("accuracy", "top1", "top5")
 _DRAWS, _DRAWS_AT_ONCE = 4000, 250
 
 # The drop and its bounds, had there been so many times the samples, at the same rates.
@@ -24,19 +27,32 @@ Drop = Callable[[float], Estimate]
 Cells = Counter[tuple[str, str, str]]
 
 
-def drop_of(metric: str, pairs: Pairs, confidence: float = CONFIDENCE) -> Drop:
-    if metric in _RANKS:
-        lost, gained = flip_counts(metric, pairs)
+def drop_of(run: Run, metric: str, pairs: Pairs, confidence: float = CONFIDENCE) -> Drop:
+    """Where lower is better, a rise counts as the drop."""
+    if is_by_flips(pairs) and metric in _RANKS:
+        lost, gained = flip_counts(run, metric, pairs)
         return lambda times: share_drop(lost * times, gained * times, len(pairs) * times, confidence)
-    cells = Counter((old.label, old.ranked[0], new.ranked[0]) for old, new in pairs)
-    return lambda times: macro_f1_drop(cells, times, confidence)
+    if is_by_flips(pairs) and metric == "macro_f1":
+        cells = Counter((old.label, old.ranked[0], new.ranked[0]) for old, new in pairs)
+        return lambda times: macro_f1_drop(cells, times, confidence)
+    return partial(Worsening.between(*both_tallied(run, metric, pairs)).bounds, confidence)
 
 
-def flip_counts(metric: str, pairs: Pairs) -> tuple[int, int]:
-    """The samples that only the baseline got right, and those that only the candidate did."""
-    ranks = _RANKS.get(metric, 1)
-    rights = Counter(tuple(each.label in each.ranked[:ranks] for each in pair) for pair in pairs)
-    return rights[True, False], rights[False, True]
+def flip_counts(run: Run, metric: str, pairs: Pairs) -> tuple[int, int]:
+    """The samples on which the baseline did better, and those on which the candidate did."""
+    counts = Counter(changes(*both_tallied(run, metric, pairs)))
+    return counts["lost"], counts["gained"]
+
+
+def is_shown_worse(run: Run, metric: str, pairs: Pairs) -> bool:
+    """Whether these samples show the second of each pair to be worse, in a two-sided test."""
+    if is_by_flips(pairs) and metric in _RANKS:
+        lost, gained = flip_counts(run, metric, pairs)
+        return lost > gained and mcnemar(gained, lost) < SIGNIFICANCE
+    if is_by_flips(pairs) and metric == "macro_f1":
+        return drop_of(run, metric, pairs, 1 - SIGNIFICANCE / 2)(1).low > 0
+    found = Worsening.between(*both_tallied(run, metric, pairs))
+    return found.value > 0 and found.p_value < SIGNIFICANCE
 
 
 def share_drop(lost: float, gained: float, samples: float, confidence: float = CONFIDENCE) -> Estimate:

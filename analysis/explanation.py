@@ -7,7 +7,7 @@ from modelassay.analysis.comparison import Flip
 from modelassay.analysis.distances import Distance
 from modelassay.analysis.parting import LABELS, MODEL, Parting
 from modelassay.analysis.receipt_differences import Difference
-from modelassay.analysis.tables import ABSENT, Table
+from modelassay.analysis.tables import ABSENT, Table, shortened
 
 _SHOWN_FLIPS = 10
 _SHOWN_LONE_PACKAGES = 8
@@ -28,7 +28,10 @@ class Explanation:
 def explanation_blocks(explanation: Explanation, sides: tuple[str, str]) -> list[Table | str]:
     """`sides` names the baseline and the run."""
     flips, shown = explanation.flips, explanation.flips[:_SHOWN_FLIPS]
-    rows = [[each.sample, each.label, each.baseline_answer, each.answer, each.change] for each in shown]
+    rows = [
+        [each.sample, *map(shortened, (each.label, each.baseline_answer, each.answer)), each.change]
+        for each in shown
+    ]
     rest = [f"{len(flips) - len(shown)} more flipped; --json lists them all."] * (len(flips) > len(shown))
     lines = [*rest, *_distance(explanation), *_parting(explanation.parting, sides), *explanation.limits]
     return [

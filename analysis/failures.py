@@ -3,14 +3,16 @@
 import bisect
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from modelassay.analysis.answers import mistakes
+from modelassay.analysis.metrics.lookup import metric_of
+from modelassay.analysis.reproduction import rescored
 from modelassay.analysis.statistics import percentile, wilson
-from modelassay.analysis.tables import Table, with_interval
-from modelassay.protocols import Estimate, Scored
-from modelassay.registry import METRICS
-from modelassay.store.records import Prediction
+from modelassay.analysis.tables import Table, shortened, with_interval
+from modelassay.protocols import Estimate
+from modelassay.store.records import MetricResult, Prediction, Run
 
 CONFIDENCE = 0.95
 _SHOWN_CLASSES, _SHOWN_CONFUSIONS, _MOST_VALUES, _EXAMPLES = 15, 10, 20, 3
@@ -42,7 +44,7 @@ class Confusion:
 class Slice:
     value: str
     samples: int
-    metrics: Mapping[str, Estimate]
+    metrics: Mapping[str, MetricResult]
 
 
 def class_figures(predictions: Sequence[Prediction]) -> list[ClassFigures]:
@@ -101,23 +103,34 @@ def _grouped(values: Sequence[str]) -> list[str]:
     return [names.get(value, _EMPTY) for value in values]
 
 
-def slices(predictions: Sequence[Prediction], values: Sequence[str], metrics: Iterable[str]) -> list[Slice]:
+def slices(run: Run, predictions: Sequence[Prediction], values: Sequence[str]) -> list[Slice]:
     """`values` has one for each prediction. The worst by the first metric comes first."""
-    members, names = defaultdict(list), list(metrics)
+    members, (name, first) = defaultdict(list), next(iter(run.metrics.items()))
     for each, value in zip(predictions, _grouped(values), strict=True):
-        members[value].append(Scored(each.label, each.ranked))
-    found = [
-        Slice(value, len(scored), {name: METRICS[name].estimate(scored, CONFIDENCE) for name in names})
-        for value, scored in members.items()
-    ]
-    return sorted(found, key=lambda each: (each.metrics[names[0]].value, -each.samples, each.value))
+        members[value].append(each)
+    metrics = {name: metric_of(run, name) for name in run.metrics}
+    found = [Slice(value, len(own), rescored(metrics, own)) for value, own in members.items()]
+    return sorted(found, key=lambda each: (each.metrics[name].lead_over(first), -each.samples, each.value))
 
 
 def _rest(count: int, shown: int, what: str) -> str:
     return f"{shown} of {count:,} {what}; `modelassay show --json` has all." if count > shown else ""
 
 
-def failure_blocks(predictions: Sequence[Prediction]) -> Iterator[Table | str]:
+def classified(predictions: Sequence[Prediction]) -> Sequence[Prediction]:
+    """None, unless they are a classifier's."""
+    return predictions if predictions and predictions[0].scores else ()
+
+
+def failure_blocks(run: Run, predictions: Sequence[Prediction]) -> Iterator[Table | str]:
+    if not classified(predictions):
+        worst = mistakes(run, predictions)
+        rows = [
+            [each.sample, shortened(each.label), shortened(each.answer), each.figure or ""] for each in worst
+        ]
+        yield Table(["sample", "label", "answer", "alone"], rows[:_SHOWN_CONFUSIONS], range(3, 4))
+        yield _rest(len(worst), _SHOWN_CONFUSIONS, "samples, the worst")
+        return
     classes, confused = class_figures(predictions), confusions(predictions)
     yield Table(
         ["class", "samples", "predicted", "precision\n(95% interval)", "recall\n(95% interval)", "F1"],

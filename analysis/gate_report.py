@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from modelassay.analysis.ci_formats import Case, junit, markdown_text
 from modelassay.analysis.gating import MOST_SAMPLES, DropCheck, SpeedCheck, Verdict, overall
 from modelassay.analysis.tables import Table, run_label
+from modelassay.analysis.units import shown, shown_change
 from modelassay.store.records import Run
 
 
@@ -33,7 +34,7 @@ def _subject(gate: Gate) -> str:
     return f"{new} against {old}, on {gate.candidate.samples} samples of {gate.candidate.dataset}"
 
 
-def _row(check: DropCheck | SpeedCheck) -> list[str]:
+def _row(check: DropCheck | SpeedCheck, gate: Gate) -> list[str]:
     """The condition, what was measured, its bounds and the verdict."""
     if isinstance(check, SpeedCheck):
         return [
@@ -42,10 +43,14 @@ def _row(check: DropCheck | SpeedCheck) -> list[str]:
             f"{check.low:.3f} to {check.high:.3f} ×",
             check.verdict,
         ]
+    metric = gate.baseline.metrics[check.metric]
+    scale, move = metric.scale, "drop" if metric.higher_is_better else "rise"
+    low, high = (shown_change(each, scale, ".2f") for each in (check.low, check.high))
     return [
-        f"{check.metric} drops at most {check.max_drop * 100:g} points",
-        f"{check.baseline:.2%} to {check.candidate:.2%} ({check.losses} lost, {check.gains} gained)",
-        f"a drop of {check.low * 100:.2f} to {check.high * 100:.2f} points",
+        f"{check.metric} {move}s at most {shown_change(check.max_drop, scale)}",
+        f"{shown(check.baseline, scale)} to {shown(check.candidate, scale)} "
+        f"({check.losses} lost, {check.gains} gained)",
+        f"a {move} of {low.removesuffix(' points')} to {high}",
         check.verdict,
     ]
 
@@ -70,7 +75,7 @@ def _advice(check: DropCheck | SpeedCheck, gate: Gate) -> Iterator[str]:
 
 
 def _table(gate: Gate) -> Table:
-    return Table(["condition", "measured", "bounds", "verdict"], [_row(each) for each in gate.checks])
+    return Table(["condition", "measured", "bounds", "verdict"], [_row(each, gate) for each in gate.checks])
 
 
 def _remarks(gate: Gate) -> list[str]:
@@ -97,7 +102,7 @@ def gate_junit(gate: Gate) -> bytes:
     """An inconclusive condition is a failure: CI shows a skipped one in green."""
     cases = []
     for check in gate.checks:
-        condition, measured, bounds, verdict = _row(check)
+        condition, measured, bounds, verdict = _row(check, gate)
         cases.append(
             Case(
                 gate.candidate.model,

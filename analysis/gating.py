@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from modelassay.analysis.comparison import Pairs
+from modelassay.analysis.comparison import Pairs, both_tallied
 from modelassay.analysis.drops import Drop, drop_of, flip_counts
 from modelassay.analysis.ratios import Ratio
-from modelassay.protocols import Estimate, Scored
-from modelassay.registry import METRICS
+from modelassay.protocols import Estimate
+from modelassay.store.records import Run
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 MOST_SAMPLES = 10_000_000
@@ -67,14 +67,11 @@ def samples_needed(drop: Drop, samples: int, margin: float) -> int | None:
     return math.ceil(enough / step) * step
 
 
-def check_drop(metric: str, margin: float, pairs: Pairs) -> DropCheck:
-    drop = drop_of(metric, pairs)
+def check_drop(baseline: Run, metric: str, margin: float, pairs: Pairs) -> DropCheck:
+    drop = drop_of(baseline, metric, pairs)
     found = drop(1)
     verdict = judge_drop(found, margin)
-    old, new = (
-        METRICS[metric].estimate([Scored(each.label, each.ranked) for each in side], 0.95).value
-        for side in zip(*pairs, strict=True)
-    )
+    old, new = (side.value for side in both_tallied(baseline, metric, pairs))
     needed = samples_needed(drop, len(pairs), margin) if verdict == "inconclusive" else None
     return DropCheck(
         metric,
@@ -85,7 +82,7 @@ def check_drop(metric: str, margin: float, pairs: Pairs) -> DropCheck:
         found.value,
         found.low,
         found.high,
-        *flip_counts(metric, pairs),
+        *flip_counts(baseline, metric, pairs),
         needed,
     )
 

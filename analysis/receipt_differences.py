@@ -114,19 +114,28 @@ def _facts(receipt: Receipt, with_findings: bool) -> _Facts:
 def _manifest(plan: Plan) -> _Facts:
     model = plan.model
     yield from _flat(
-        "manifest", model.model_dump(mode="json", exclude={*_WORDS, "model", "preprocess", "labels"})
+        "manifest",
+        model.model_dump(
+            mode="json", exclude={*_WORDS, "model", "preprocess", "postprocess", "metrics", "labels"}
+        ),
     )
     yield ("manifest", "model.format"), model.model.format
     if builder := (plan.export.model if plan.export else model).model.builder:
         yield ("manifest", "model.builder.function"), builder.function
     if quantize := model.model.quantize:
         yield from _flat("manifest", quantize.model_dump(), "model.quantize")
-    names = [step.name for step in model.preprocess]
-    yield ("manifest", "preprocess"), ", ".join(names)
-    for position, step in enumerate(model.preprocess):
-        repeat = f"[{earlier + 1}]" if (earlier := names[:position].count(step.name)) else ""
-        options = {key: value for key, value in step.options.items() if key not in _ADDRESSES}
-        yield from _flat("manifest", options, f"preprocess.{step.name}{repeat}")
+    for key, steps in (("preprocess", model.preprocess), ("postprocess", model.postprocess)):
+        names = [step.name for step in steps]
+        yield from _flat("manifest", {key: ", ".join(names) or None})
+        for position, step in enumerate(steps):
+            repeat = f"[{earlier + 1}]" if (earlier := names[:position].count(step.name)) else ""
+            options = {name: value for name, value in step.options.items() if name not in _ADDRESSES}
+            yield from _flat("manifest", options, f"{key}.{step.name}{repeat}")
+    yield ("manifest", "metrics"), ", ".join(model.metric_names)
+    for name, metric in model.custom_metrics.items():
+        yield from _flat("manifest", metric.model_dump(exclude=_ADDRESSES), f"metrics.{name}")
+    for code in plan.code.values():
+        yield ("manifest", f"sha256 of {code.entry}"), code.files[code.entry][:16]
     labels = plan.label_match.labels
     shown = (
         ", ".join(map(str, labels)) if len(labels) <= 8 else f"{len(labels)}, hash {hash_json(labels)[:8]}"

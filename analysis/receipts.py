@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from modelassay.analysis.tables import Table
-from modelassay.protocols import Json
-from modelassay.registry import RUNTIMES
+from modelassay.protocols import LABELS_WITH_CLASSES, Json
+from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.spec.plan import Artifact, Plan
 
 _SHOWN_PACKAGES = {
@@ -13,6 +13,8 @@ _SHOWN_PACKAGES = {
     "numpy",
     "opencv-python-headless",
     "pillow",
+    "soundfile",
+    "timm",
     "tokenizers",
     "transformers",
 }
@@ -53,7 +55,11 @@ def _lines(receipt: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
             )
     if plan.tokenizer:
         yield "tokenizer", _pinned(plan.tokenizer)
-    yield "pre-processing", "\n".join(f"{step.name}({_options(step.options)})" for step in model.preprocess)
+    for name, steps in (("pre-processing", model.preprocess), ("post-processing", model.postprocess)):
+        if steps:
+            yield name, "\n".join(f"{step.name}({_options(step.options)})" for step in steps)
+    for code in plan.code.values():
+        yield "custom code", _pinned(code)
     if layout := model.preprocessing.layout:
         yield "input", f"{layout}, {model.input.dtype or 'float32'}"
     chosen = {
@@ -66,7 +72,8 @@ def _lines(receipt: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
         f"{chosen[data.selection]} {data.available} in {plan.dataset.name}, fingerprint "
         f"{data.fingerprint[:12]}",
     )
-    yield "labels", f"matched by {plan.label_match.by}"
+    if MODALITIES[model.task].contents.label in LABELS_WITH_CLASSES:
+        yield "labels", f"matched by {plan.label_match.by}"
     yield (
         "stack",
         f"{plan.environment.stack.name}, "
@@ -124,6 +131,8 @@ def changes(earlier_id: str, earlier: Plan, plan: Plan) -> list[str]:
         != (plan.calibration and plan.calibration.shard),
         "The tokenizer has": digest(earlier.tokenizer) != digest(plan.tokenizer),
         "The pre-processing has": earlier.model.preprocess != plan.model.preprocess,
+        "The post-processing has": earlier.model.postprocess != plan.model.postprocess,
+        "The custom code has": earlier.code != plan.code,
         "The stack's packages have": earlier.environment.lock != plan.environment.lock,
         "The samples or their labels have": same_selection
         and earlier.data.fingerprint != plan.data.fingerprint,

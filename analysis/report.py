@@ -67,7 +67,7 @@ def render_report(
         runs=runs,
         detailed=[(run, receipt_table(receipts[run.id])) for run in detailed],
         profiles=profiles,
-        failures={run.id: list(failure_blocks(predictions_of(run.id))) for run in detailed},
+        failures={run.id: list(failure_blocks(run, predictions_of(run.id))) for run in detailed},
         difference_blocks=difference_blocks,
         charts=charts,
         profile_charts=profile_charts,

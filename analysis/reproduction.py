@@ -1,12 +1,13 @@
 """Whether a repetition gave what the original did."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from modelassay.analysis.comparison import aligned
-from modelassay.protocols import Scored
-from modelassay.registry import METRICS
+from modelassay.analysis.estimates import Tallied
+from modelassay.analysis.units import allowance
+from modelassay.protocols import Metric
 from modelassay.store.records import MetricResult, Prediction
 
 Verdict = Literal["identical", "equivalent", "different"]
@@ -23,26 +24,29 @@ class Agreement:
     agrees: bool
 
 
-def rescored(metrics: Iterable[str], predictions: Sequence[Prediction]) -> dict[str, MetricResult]:
+def rescored(metrics: Mapping[str, Metric], predictions: Sequence[Prediction]) -> dict[str, MetricResult]:
     """By this release's definitions, which may not be those that the run was scored by."""
-    scored = [Scored(each.label, each.ranked) for each in predictions]
-    return {
-        name: MetricResult(name, METRICS[name].version, **vars(METRICS[name].estimate(scored, 0.95)))
-        for name in metrics
-    }
+    scored = [each.scored for each in predictions]
+    return {name: Tallied(name, metric, scored).result() for name, metric in metrics.items()}
 
 
 def judge_repetition(
-    metrics: Sequence[str], original: Sequence[Prediction], repeated: Sequence[Prediction], tolerance: float
+    metrics: Mapping[str, Metric],
+    original: Sequence[Prediction],
+    repeated: Sequence[Prediction],
+    tolerance: float,
 ) -> tuple[Verdict, list[Agreement]]:
-    before, after = rescored(metrics, original), rescored(metrics, repeated)
-    values = {name: (before[name].value, after[name].value) for name in metrics}
-    agreements = [
-        Agreement(name, old, new, abs(new - old) <= tolerance + _SLACK) for name, (old, new) in values.items()
-    ]
+    agreements = []
+    for name, metric in metrics.items():
+        old, new = (
+            Tallied(name, metric, [each.scored for each in side]).value for side in (original, repeated)
+        )
+        agrees = abs(new - old) <= allowance(tolerance, old, metric.scale) + _SLACK
+        agreements.append(Agreement(name, old, new, agrees))
     # The answers too: a bundle could pair true hashes with answers of its own.
     if all(
-        (old.output_sha256, list(old.ranked)) == (new.output_sha256, list(new.ranked))
+        (old.output_sha256, list(old.ranked), old.answer, old.measures)
+        == (new.output_sha256, list(new.ranked), new.answer, new.measures)
         for old, new in aligned(original, repeated)
     ):
         return "identical", agreements

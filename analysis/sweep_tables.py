@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from modelassay.analysis import tables
 from modelassay.analysis.claims import diagnose_command
 from modelassay.analysis.comparison import compare
+from modelassay.analysis.metrics.lookup import is_custom
 from modelassay.analysis.regression_tables import grouped_notes
 from modelassay.analysis.tables import ABSENT, Table, marked, milliseconds
 from modelassay.analysis.timing_tables import mebibytes, shown_rate
 from modelassay.analysis.timings import DISTURBED_NOTE, is_disturbed
+from modelassay.analysis.units import scale_in, shown
 from modelassay.errors import listing
 from modelassay.protocols import Json
 from modelassay.spec.sweep import Cell
@@ -41,7 +43,10 @@ class Result:
 def comparable(results: Sequence[Result]) -> list[list[Result]]:
     groups: dict[object, list[Result]] = {}
     for each in results:
-        groups.setdefault((each.run.dataset, each.run.samples, each.run.fingerprint), []).append(each)
+        own = tuple(
+            (name, metric.version) for name, metric in each.run.metrics.items() if is_custom(each.run, name)
+        )
+        groups.setdefault((each.run.dataset, each.run.samples, each.run.fingerprint, own), []).append(each)
     return list(groups.values())
 
 
@@ -137,9 +142,10 @@ def notes(results: Sequence[Result]) -> list[str]:
     """Not that a timing was disturbed: the table marks it."""
 
     def of(result: Result) -> list[str]:
+        command = diagnose_command(result.run)
         refuted = [
-            f"The claim of {each.metric} {each.claimed:.2%} is refuted. "
-            f"To find out why: {diagnose_command(result.run)}"
+            f"The claim of {each.metric} {shown(each.claimed, scale_in(result.run, each.metric))} is refuted."
+            + f" To find out why: {command}" * bool(command)
             for each in result.run.claims
             if each.verdict == "refuted"
         ]

@@ -7,6 +7,7 @@ from tabulate import tabulate
 
 from modelassay.analysis.comparison import Group, Pairing
 from modelassay.analysis.timings import is_disturbed
+from modelassay.analysis.units import as_published, scale_in, shown, shown_range
 from modelassay.errors import printable
 from modelassay.protocols import Estimate
 from modelassay.store.records import MetricResult, Run, Timing
@@ -62,7 +63,15 @@ def _untimed(run: Run) -> str:
 
 
 def with_interval(metric: MetricResult | Estimate | None) -> str:
-    return f"{metric.value:.2%} ({metric.low * 100:.1f} to {metric.high * 100:.1f})" if metric else ABSENT
+    if not metric:
+        return ABSENT
+    scale = metric.scale if isinstance(metric, MetricResult) else "share"
+    return f"{shown(metric.value, scale)} ({shown_range(metric.low, metric.high, scale)})"
+
+
+def shortened(text: str, most: int = 60) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def model_label(run: Run, among: Sequence[Run]) -> str:
@@ -140,19 +149,19 @@ def pairings_table(group: Group) -> Table:
 
 
 def _finding(pairing: Pairing) -> str:
-    if pairing.agree == pairing.samples:
+    if pairing.agree == pairing.samples and not (pairing.gained or pairing.lost or pairing.is_significant):
         return "identical outputs" if pairing.identical else "the same answers"
     p_value = "p < 0.001" if pairing.p_value < 0.001 else f"p = {pairing.p_value:.2g}"
     if not pairing.is_significant:
         return f"no difference shown ({p_value})"
-    return f"{'better' if len(pairing.gained) > len(pairing.lost) else 'worse'} ({p_value})"
+    return f"{'better' if pairing.is_better else 'worse'} ({p_value})"
 
 
 def claims_table(run: Run) -> Table:
     rows = [
         [
             claim.metric,
-            f"{claim.claimed * 100:.6g}%",
+            as_published(claim.claimed, scale_in(run, claim.metric)),
             claim.verdict,
             claim.reason + (f"; inherited from {claim.inherited_from}" if claim.inherited_from else ""),
         ]
@@ -182,7 +191,7 @@ def history_table(runs: Sequence[Run]) -> Table:
             [
                 *(run.id, run.status, model_label(run, runs), run.dataset, run.stack, run.target),
                 str(run.samples or ABSENT),
-                f"{first.name} {first.value:.2%}" if first else ABSENT,
+                f"{first.name} {shown(first.value, first.scale)}" if first else ABSENT,
                 marked(latency, latency.p50_ms) if latency else _untimed(run),
             ]
         )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from modelassay.analysis.tables import ABSENT, Table, marked, milliseconds
 from modelassay.analysis.timings import best_throughput
+from modelassay.analysis.units import scale_in, shown
 from modelassay.store.records import Run, Timing
 
 _DURATIONS = {"short": "A short run", "official": "MLPerf's durations"}
@@ -53,6 +54,12 @@ def _timings(timings: Sequence[Timing]) -> Table:
         "p90 ms": [milliseconds(each.p90_ms) for each in timings],
         "p99 ms": [milliseconds(each.p99_ms) for each in timings],
         f"samples/s{interval}": [rate(each) for each in timings],
+        "first token\np50 ms": [
+            milliseconds(each.first_token_ms) if each.first_token_ms else ABSENT for each in timings
+        ],
+        "per token\np50 ms": [
+            milliseconds(each.per_token_ms) if each.per_token_ms else ABSENT for each in timings
+        ],
         "queries": [str(each.queries) for each in timings],
         "peak\nMiB": [mebibytes(each.peak_host_bytes) for each in timings],
         "device\nMiB": [mebibytes(each.peak_device_bytes) for each in timings],
@@ -61,8 +68,8 @@ def _timings(timings: Sequence[Timing]) -> Table:
         ],
         "LoadGen": [_VALIDITY[each.valid] for each in timings],
     }
-    shown = {header: cells for header, cells in columns.items() if set(cells) != {ABSENT}}
-    return Table(list(shown), list(zip(*shown.values(), strict=True)), range(2, len(shown)))
+    filled = {header: cells for header, cells in columns.items() if set(cells) != {ABSENT}}
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), range(2, len(filled)))
 
 
 def _method(timings: Sequence[Timing]) -> str:
@@ -102,9 +109,9 @@ def _quality(run: Run) -> Table:
     rows = [
         [
             each.scenario,
-            f"{each.metric} {each.value:.2%}",
+            f"{each.metric} {shown(each.value, scale_in(run, each.metric))}",
             f"{each.same_answers} of {run.samples}",
-            f"{each.reference:.2%}, {each.reference_source}",
+            f"{shown(each.reference, scale_in(run, each.metric))}, {each.reference_source}",
             *("met" if meets else "missed" for meets in (each.meets_99, each.meets_99_9)),
         ]
         for each in run.quality_checks

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from statistics import fmean, median
 
 from modelassay.analysis.statistics import geometric_interval, percentile
@@ -59,6 +60,8 @@ def _timing(parts: Sequence[_Part], duration: str, price_per_hour: float | None)
     rate_low, rate_high = _interval(rates, rate := median(rates))
     shares = [each["interference"] for each in measured]
     on_device = [each["peak_device_bytes"] for each in measured]
+    tokens = [times for each in measured for times in each.get("tokens_ns", ()) if times]
+    gaps = [later - earlier for times in tokens for earlier, later in pairwise(times)]
     return Timing(
         scenario=first["scenario"],
         scope=first["scope"],
@@ -90,6 +93,8 @@ def _timing(parts: Sequence[_Part], duration: str, price_per_hour: float | None)
         else {name: max(each[name] for each in shares) for name in LIMITS},
         emulated=any(each["emulated"] for each, _ in parts),
         latencies_ms=[each[:: -(-len(each) // _STORED_LATENCIES)] for each in by_process],
+        first_token_ms=median(times[0] for times in tokens) / 1e6 if tokens else None,
+        per_token_ms=median(gaps) / 1e6 if gaps else None,
     )
 
 

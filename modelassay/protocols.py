@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import IO, TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 if TYPE_CHECKING:
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
 Tensors: TypeAlias = "dict[str, NDArray[Any]]"
 Json: TypeAlias = dict[str, Any]
 Span: TypeAlias = Callable[[str], AbstractContextManager[None]]
-Medium: TypeAlias = Literal["file", "text"]
+Medium: TypeAlias = Literal["image", "audio", "text", "tensors"]
+# A class's name; one for each word; an object of "boxes" and the image's "size"; the texts that count as
+# right; a number; numbers or a file; nothing.
+LabelKind: TypeAlias = Literal["class", "tags", "boxes", "texts", "number", "tensor", "none"]
+LABELS_WITH_CLASSES = ("class", "tags", "boxes")
+# From 0 to 1, and from 0 up, both shown in percent; from -1 to 1; above 0; anything.
+Scale: TypeAlias = Literal["share", "rate", "correlation", "positive", "number"]
 Precision: TypeAlias = Literal["float32", "tf32", "float16", "bfloat16"]
 
 
@@ -46,8 +53,18 @@ class ModelFormat:
     signature: Callable[[Tree, str], Sequence[TensorSpec]] | None = None
     # Where the runtime's own default lacks what loading needs.
     default_stack: str | None = None
+    generates: bool = False
     # The checkpoint holds only weights, and a function of the user's makes the model that they fit.
     needs_builder: bool = False
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Without sampling. `run` gives "tokens": the new ones, and -1 past the end of each sequence."""
+
+    max_new_tokens: int
+    beams: int
+    language: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +82,10 @@ class LoadRequest:
     tuning: str | None = None
     # For a format that needs one: the file, and the name of the function in it.
     builder: tuple[Path, str] | None = None
+    # The tensors that the pipeline gives, and that a model may do without.
+    optional_tensors: Sequence[str] = ()
+    # For a model that is to generate tokens.
+    generation: Generation | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +109,14 @@ class LoadedModel(Protocol):
 
     def peak_device_bytes(self) -> int | None:
         """Since the last call. None on a CPU, or where the framework doesn't tell."""
+
+
+@runtime_checkable
+class Generating(Protocol):
+    """A loaded model that generates tokens."""
+
+    def token_times(self, feeds: Tensors) -> list[int]:
+        """Generate, and give the nanoseconds from the start at which each token was ready."""
 
 
 class Runtime(Protocol):
@@ -133,6 +162,8 @@ class Preprocessing:
     steps: Sequence[Any]
     layout: str | None
     dtype: str | None
+    # The last step of "postprocess", which reads the outputs.
+    decoder: Any = None
 
 
 @dataclass(frozen=True)
@@ -141,6 +172,14 @@ class Prepared:
 
     tensors: Tensors
     truncated: bool = False
+    # A sample may take several rows of a batch: the windows of a long text, or the two of a pair.
+    more_rows: Sequence[Tensors] = ()
+    # Whatever post-processing must know of it.
+    context: Any = None
+
+    @property
+    def rows(self) -> list[Tensors]:
+        return [self.tensors, *self.more_rows]
 
 
 class Pipeline(Protocol):
@@ -150,38 +189,87 @@ class Pipeline(Protocol):
     def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
         """Pre-process one sample, and yield each step's name with what it gave."""
 
-    def collate(self, samples: Sequence[Prepared]) -> Tensors: ...
+    def collate(self, samples: Sequence[Prepared]) -> Tensors:
+        """All the rows of all the samples, in order."""
 
-    def postprocess(self, output: NDArray[Any]) -> list[Json]:
-        """Turn a batch's output into one prediction a sample."""
+    def postprocess(self, outputs: Any, sample: Prepared) -> Any:
+        """From the sample's rows of each output to its answer, which is anything that JSON can hold."""
 
 
-class Modality(Protocol):
+@dataclass(frozen=True)
+class Contents:
+    """What a task's samples are, which decides the dataset formats that can hold them."""
+
     medium: Medium
+    label: LabelKind
+    # The parts of a sample of text. With others than these, it reaches the pipeline as a JSON object.
+    parts: Sequence[str] = ("text",)
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns of a table that holds such samples."""
+        own = {"text": self.parts, "tensors": ["input"]}.get(self.medium, [self.medium])
+        return [*own, *["label"] * (self.label != "none")]
+
+
+class Modality:
+    """A task. Subclass it, and give what differs: a later release may add to it."""
+
+    contents: Contents
     # Frozen dataclasses by step name. A field is an option; `__post_init__` may raise ValueError.
     steps: Mapping[str, type]
-    metrics: Sequence[str]
-    default_metrics: Sequence[str]
-    default_layout: str | None
+    # Likewise, the ways to read the outputs. The first is the default.
+    decoders: Mapping[str, type] = MappingProxyType({})
+    metrics: Sequence[str] = ()
+    default_metrics: Sequence[str] = ()
+    default_layout: str | None = None
     # The tensor that marks padding. A model that doesn't take it gets one sample at a time.
-    padding_mask: str | None
+    padding_mask: str | None = None
     # The tensors that a model may do without.
-    optional_tensors: Sequence[str]
+    optional_tensors: Sequence[str] = ()
+
+    def pipeline(self, preprocessing: Preprocessing, tokenizer: Path | None) -> Pipeline:
+        raise NotImplementedError
 
     def complete(self, steps: Sequence[Any]) -> Sequence[Any]:
         """Fill in the defaults that depend on other steps."""
+        return steps
 
     def check(self, preprocessing: Preprocessing) -> Iterator[tuple[int, str]]:
         """Yield the position and description of each fault in the sequence of steps."""
+        return iter(())
 
-    def needs(self, preprocessing: Preprocessing) -> Sequence[str]: ...
+    def needs(self, preprocessing: Preprocessing) -> Sequence[str]:
+        """Requirements that the pipeline adds to a stack."""
+        return ()
+
+    def outputs(self, preprocessing: Preprocessing) -> Sequence[str]:
+        """The names under which `postprocess` gets the outputs. With none, it gets all as they are."""
+        return ("logits",)
+
+    def generation(self, preprocessing: Preprocessing) -> Generation | None:
+        return None
 
     def input_shape(self, preprocessing: Preprocessing) -> Sequence[int] | None:
         """The extent of one sample where the steps fix it. An export is made for each."""
+        return None
 
-    def default_batch_size(self, preprocessing: Preprocessing) -> int: ...
+    def default_batch_size(self, preprocessing: Preprocessing) -> int:
+        return 1
 
-    def pipeline(self, preprocessing: Preprocessing, tokenizer: Path | None) -> Pipeline: ...
+    def adapt(
+        self, samples: Sequence[Sample], preprocessing: Preprocessing, tokenizer: Callable[[], Path]
+    ) -> Sequence[Sample]:
+        """The samples as they are scored. What is put into them here decides which runs are comparable."""
+        return samples
+
+    def labelled(self, answer: Any, labels: Callable[[int | None], Sequence[str | None]]) -> Any:
+        """The answer in the dataset's terms. `labels` gives the label of each of so many outputs."""
+        return answer
+
+    def notes(self, answers: Sequence[Any]) -> Iterable[str]:
+        """What a reader of the figures should know."""
+        return ()
 
 
 @dataclass(frozen=True)
@@ -225,12 +313,22 @@ class Diagnosable(Protocol):
 
 
 @dataclass(frozen=True)
+class Attachment:
+    """A label that is a file, such as the image that a model should give. Only custom metrics read it."""
+
+    read: Callable[[], bytes]
+
+
+@dataclass(frozen=True)
 class Sample:
-    """A labelled example: its text, or else the file of the dataset's tree that `id` names."""
+    """A labelled example. Without `content`, it is the file of the dataset's tree that `id` names."""
 
     id: str
-    label: str
-    text: str | None = None
+    # Anything that JSON can hold, or an Attachment.
+    label: Any
+    content: str | bytes | Json | None = None
+    # Such as the speaker or the article. Samples of one group are not taken for independent.
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -238,29 +336,36 @@ class DatasetFiles:
     tree: Tree
     # The source's name in the tree, for a format that reads one file.
     name: str
-    # The tree and name of the `labels` file.
+    # The tree and name of `labels`.
     labels: tuple[Tree, str] | None
     columns: Mapping[str, str]
     pattern: str | None
     include: str | None
+    contents: Contents
+    # The names of numeric labels, where the manifest gives them.
+    classes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class DatasetFormat:
-    medium: Medium
+    holds: Callable[[Contents], bool]
     is_folder: bool
     # Manifest keys that only some formats take.
     required_keys: Sequence[str]
     optional_keys: Sequence[str]
     read: Callable[[DatasetFiles], Iterable[Sample]]
+    labels_are_folder: bool = False
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A sample's label, and the model's best guesses in the same terms, best first."""
+    """A sample's label, and the model's answer in the same terms: for a classifier, its best classes."""
 
-    label: str
-    ranked: Sequence[str]
+    label: Any
+    answer: Any
+    group: str | None = None
+    # What the manifest's custom metrics gave for it.
+    measures: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -272,7 +377,17 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Metric:
+    """Intervals and paired tests come from `value`, which is given many parts of the tallies."""
+
     # Raised whenever the definition changes, which ends comparison with earlier runs.
     version: int
-    # The figure and its interval at a confidence level such as 0.95.
-    estimate: Callable[[Sequence[Scored], float], Estimate]
+    # NaN where these samples don't define it.
+    value: Callable[[Sequence[Any]], float]
+    # The work that is done once: a tally for each sample.
+    tally: Callable[[Sequence[Scored]], Sequence[Any]] = list
+    scale: Scale = "share"
+    higher_is_better: bool = True
+    # A better interval at a confidence such as 0.95, for samples that are in no groups.
+    estimate: Callable[[Sequence[Scored], float], Estimate] | None = None
+    # A note on what was counted, from the tallies.
+    detail: Callable[[Sequence[Any]], str] | None = None

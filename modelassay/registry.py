@@ -60,4 +60,18 @@ class Registry(Generic[T]):
 RUNTIMES: Registry[Runtime] = Registry("modelassay.runtimes", "framework")
 MODALITIES: Registry[Modality] = Registry("modelassay.modalities", "task")
 DATASET_FORMATS: Registry[DatasetFormat] = Registry("modelassay.dataset_formats", "dataset format")
+# An entry called TASK.NAME is that task's alone, so that each may have its own "f1".
 METRICS: Registry[Metric] = Registry("modelassay.metrics", "metric")
+
+
+@cache
+def metrics_of(task: str) -> dict[str, str]:
+    """The entry of each metric that a task can be scored by."""
+    own = {name.removeprefix(f"{task}."): name for name in METRICS.names() if name.startswith(f"{task}.")}
+    return {name: name for name in MODALITIES[task].metrics} | own
+
+
+def metric_for(task: str, name: str) -> Metric:
+    if name not in (known := metrics_of(task)):
+        raise InputError(unknown(f"{task} metric", name, known))
+    return METRICS[known[name]]

@@ -10,11 +10,13 @@ from modelassay.analysis.claims import judge_claims
 from modelassay.analysis.diagnosis.bench import Bench, Candidate, Relabelling, Variant
 from modelassay.analysis.diagnosis.records import CONFIDENCE, NotRun, Standing
 from modelassay.analysis.diagnosis.relabelling import Relabeller, written_labels
+from modelassay.analysis.estimates import Tallied
+from modelassay.analysis.metrics.lookup import metrics_in
 from modelassay.datasets.labels import ClassLists
 from modelassay.errors import InputError
 from modelassay.modalities.classification import best_classes
 from modelassay.protocols import Change, Diagnosable, Json, Preprocessing, Published, Scored
-from modelassay.registry import METRICS, MODALITIES
+from modelassay.registry import MODALITIES
 from modelassay.spec.base import Frozen
 from modelassay.spec.model import Model
 from modelassay.spec.origins import changed_key, dotted
@@ -34,6 +36,11 @@ class Brief(Frozen):
 def diagnosable(model: Model) -> Diagnosable:
     if not isinstance(modality := MODALITIES[model.task], Diagnosable):
         raise InputError(f"the task {model.task} declares no candidates, so {model.name} can't be diagnosed")
+    if not model.has_plain_steps:
+        raise InputError(
+            f"{model.name} has custom code or a prompt, beside which no other steps can be tried; "
+            "run two versions of it, and `modelassay compare` them"
+        )
     return modality
 
 
@@ -89,11 +96,10 @@ class Case:
             Scored(label, [labels[index] or f"(output {index})" for index in answer["classes"]])
             for label, answer in zip(bench.truth, answers, strict=True)
         ]
+        tallied = {name: Tallied(name, metric, scored) for name, metric in metrics_in(self.plan).items()}
         return Standing(
-            metrics={
-                name: METRICS[name].estimate(scored, CONFIDENCE) for name in self.plan.model.metric_names
-            },
-            claims=judge_claims(self.plan, scored),
+            metrics={name: each.estimate(CONFIDENCE) for name, each in tallied.items()},
+            claims=judge_claims(self.plan, tallied),
         )
 
     def subject(self, changes: Iterable[Change], notes: Sequence[str] = ()) -> Json:

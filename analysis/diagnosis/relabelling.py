@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelassay.analysis.diagnosis.bench import Labels, Relabelling
-from modelassay.datasets.labels import ClassLists, by_position, labels_by_output, match_labels
+from modelassay.datasets.labels import ClassLists, match_labels
 from modelassay.errors import InputError, listing
+from modelassay.modalities.output_labels import LabelMatch, by_position, labels_by_output
 from modelassay.protocols import Json
 from modelassay.spec.model import Model
-from modelassay.spec.plan import LabelMatch
 
 # An order can be read off the answers only where each class has a few.
 _SAMPLES_FOR_A_CLASS = 3

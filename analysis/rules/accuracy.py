@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from modelassay.analysis.comparison import Pairing, Pairs, pair
+from modelassay.analysis.metrics.lookup import is_custom, metric_of
 from modelassay.analysis.reproduction import rescored
 from modelassay.analysis.rules.judgement import Conclusion, Judgement
+from modelassay.analysis.units import allowance, shown
+from modelassay.errors import listing
 from modelassay.store.records import MetricResult, Prediction, Run
 from modelassay.store.sweep_records import Check
 
@@ -34,14 +37,20 @@ def judge_accuracy(
     tolerance: float,
 ) -> AccuracyJudgement:
     """Both are scored again by the metrics of either, so that a change of metrics hides nothing."""
-    names = list(dict.fromkeys([*run.metrics, *baseline.metrics]))
+    if (reason := _unlike(baseline, run)) is not None:
+        return AccuracyJudgement("inconclusive", [f"{reason} If that is sound, accept this run."])
+    metrics = {name: metric_of(each, name) for each in (run, baseline) for name in each.metrics}
 
     def moves(sides: Sequence[Sequence[Prediction]]) -> _Moves:
-        before, after = (rescored(names, side) for side in sides)
-        return [(before[name], after[name]) for name in names]
+        before, after = (rescored(metrics, side) for side in sides)
+        return [(before[name], after[name]) for name in metrics]
 
     def beyond_tolerance(found: _Moves) -> _Moves:
-        return [(old, new) for old, new in found if old.value - new.value > tolerance + _ROUNDING]
+        return [
+            (old, new)
+            for old, new in found
+            if old.lead_over(new) > allowance(tolerance, old.value, old.scale) + _ROUNDING
+        ]
 
     whole, shared = moves(predictions), _shared(*predictions)
     is_same_data = len(shared) == len(predictions[0]) == len(predictions[1])
@@ -68,10 +77,23 @@ def judge_accuracy(
     )
 
 
+def _unlike(baseline: Run, run: Run) -> str | None:
+    """Why one can't be scored as the other was."""
+    if baseline.task != run.task:
+        return f"The task changed from {baseline.task} to {run.task}."
+    own = [
+        {name: metric.version for name, metric in each.metrics.items() if is_custom(each, name)}
+        for each in (baseline, run)
+    ]
+    if own[0] != own[1]:
+        return f"The custom metrics ({listing(own[0] | own[1])}) or their file changed."
+    return None
+
+
 def _conclude(dropped: _Moves, pairing: Pairing, history: Sequence[Check]) -> tuple[Conclusion, list[str]]:
     flips = f"{len(pairing.lost)} samples lost, {len(pairing.gained)} gained, p = {pairing.p_value:.2g}"
-    is_worse = pairing.is_significant and len(pairing.lost) > len(pairing.gained)
-    if dropped and (is_worse or not all(_wavers(history, new.name) for _, new in dropped)):
+    is_worse = pairing.is_significant and not pairing.is_better
+    if dropped and (is_worse or not all(_wavers(history, new) for _, new in dropped)):
         return "worse", [f"{_told(dropped)} ({flips})."]
     if dropped:
         return "inconclusive", [
@@ -93,19 +115,23 @@ def _shared(baseline: Sequence[Prediction], other: Sequence[Prediction]) -> Pair
 
 
 def _exceeds_chance(old: MetricResult, new: MetricResult) -> bool:
-    return old.value - new.value > math.hypot(old.value - old.low, new.high - new.value)
+    high, low = (old, new) if old.higher_is_better else (new, old)
+    return high.value - low.value > math.hypot(high.value - high.low, low.high - low.value)
 
 
-def _wavers(history: Sequence[Check], metric: str) -> bool:
+def _wavers(history: Sequence[Check], metric: MetricResult) -> bool:
     """A figure that has only stood still or fallen has no noise that could explain a drop."""
     values = [
-        each.figures[metric] for each in history if each.verdict != "regression" and metric in each.figures
+        each.figures[metric.name] * (1 if metric.higher_is_better else -1)
+        for each in history
+        if each.verdict != "regression" and metric.name in each.figures
     ]
     return any(new > old + _ROUNDING for old, new in pairwise(values[-_RECENT_NIGHTS:]))
 
 
 def _told(moves: _Moves) -> str:
     return " and ".join(
-        f"{new.name} {'fell' if new.value < old.value else 'went'} from {old.value:.2%} to {new.value:.2%}"
+        f"{new.name} {'fell' if new.value < old.value else 'went'} "
+        f"from {shown(old.value, old.scale)} to {shown(new.value, new.scale)}"
         for old, new in moves
     )

@@ -9,4 +9,6 @@ packages:
   - onnxscript==0.7.2
   - numpy==2.4.6
   - pillow==13.0.0
+  - soundfile==0.14.0
+  - soxr==1.2.0
   - tokenizers==0.23.3

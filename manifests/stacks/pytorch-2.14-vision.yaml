@@ -1,12 +1,14 @@
 kind: stack
 name: pytorch-2.14-vision
-description: For timm's checkpoints, and for builders that use torchvision.
+description: For timm's checkpoints, for DETR, and for builders that use torchvision.
 framework: pytorch
 python: "3.11"
 packages:
   - torch==2.14.1
   - torchvision==0.29.1
   - timm==1.0.32
+  - transformers==5.27.1
+  - tokenizers==0.23.3
   - onnx==1.24.0
   - onnxscript==0.7.2
   - numpy==2.4.6

@@ -9,6 +9,7 @@ from pathlib import Path
 from modelassay.analysis import tables
 from modelassay.analysis.comparison import Group
 from modelassay.analysis.explanation import explanation_blocks
+from modelassay.analysis.units import shown
 from modelassay.cli.main import REFUTED
 from modelassay.cli.output import print_blocks, print_json
 from modelassay.cli.results import open_workspace, output_file, pairing_json, scored_runs
@@ -110,14 +111,20 @@ def _ask(setting: Setting, is_agreed: bool) -> None:
 
 
 def _blocks(found: Reproduction) -> list[tables.Table | str]:
-    pairing, within = found.pairing, f"{found.tolerance * 100:g} points"
+    pairing = found.pairing
+    scales = {name: each.scale for name, each in pairing.run.metrics.items()}
+    is_relative = {"positive", "number"} & set(scales.values())
+    within = f"{found.tolerance * 100:g}{'%' if is_relative else ' points'}"
     apart = ", ".join(each.metric for each in found.metrics if not each.agrees)
     reason = {
         "identical": f"the outputs for all {pairing.samples} samples are the same bytes",
         "equivalent": f"the outputs differ, and every metric is within {within}",
         "different": f"{apart} moved by more than {within}",
     }[found.verdict]
-    rows = [[each.metric, f"{each.original:.2%}", f"{each.value:.2%}"] for each in found.metrics]
+    rows = [
+        [each.metric, *(shown(value, scales[each.metric]) for value in (each.original, each.value))]
+        for each in found.metrics
+    ]
     sides = ("original", "repeated")
     return [
         tables.Table(["metric", *sides], rows, range(1, 3)),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from modelassay.analysis import comparison, tables
 from modelassay.analysis.budgets import Choice, choice_text, choose
 from modelassay.analysis.claims import is_refuted
+from modelassay.analysis.units import as_published, scale_in
 from modelassay.cli.dispatch import URL_VARIABLE, Order, evaluate, is_elsewhere
 from modelassay.cli.drafting import resolve_arguments, save_folder
 from modelassay.cli.main import BAD_INPUT, REFUTED, RUN_FAILED
@@ -112,7 +113,8 @@ def _several(orders: Sequence[Order], arguments: Namespace, workspace: Workspace
 
 def _remarks(result: Run) -> list[str]:
     claims = [
-        f"The claimed {each.metric} of {each.claimed * 100:.6g}% is {each.verdict}."
+        f"The claimed {each.metric} of {as_published(each.claimed, scale_in(result, each.metric))} "
+        f"is {each.verdict}."
         for each in result.claims
         if each.verdict != "not-judged"
     ]

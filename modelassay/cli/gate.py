@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from modelassay.analysis import ratios
 from modelassay.analysis.comparison import aligned
-from modelassay.analysis.drops import BOUNDED_METRICS, CONFIDENCE
+from modelassay.analysis.drops import CONFIDENCE
 from modelassay.analysis.gate_report import Gate, gate_blocks, gate_junit, gate_markdown
 from modelassay.analysis.gating import SpeedCheck, check_drop, check_speed
+from modelassay.analysis.units import allowance, factor
 from modelassay.cli.ab import both_requests, race
 from modelassay.cli.drafting import resolve_arguments
 from modelassay.cli.main import INCONCLUSIVE, REFUTED
@@ -25,7 +26,7 @@ from modelassay.pipeline.launchers.base import Launcher
 from modelassay.pipeline.launchers.direct import direct_launcher
 from modelassay.pipeline.local import infer_all
 from modelassay.pipeline.results import summarize
-from modelassay.registry import MODALITIES
+from modelassay.registry import MODALITIES, metric_for, metrics_of
 from modelassay.spec.request import Request
 from modelassay.spec.settings import POOL_SIZES, Settings
 from modelassay.store.store import Store
@@ -78,18 +79,25 @@ def _requests(arguments: Namespace, workspace: Workspace) -> list[Request]:
         raise InputError(
             f"{baseline.model.name} does {task}, and {candidate.model.name} doesn't; name two that do"
         )
-    possible = [name for name in MODALITIES[task].metrics if name in BOUNDED_METRICS]
-    for metric in arguments.max_drop.keys() - set(possible):
-        raise InputError(unknown("metric", metric, possible))
+    own = baseline.model.custom_metrics.keys() & candidate.model.custom_metrics.keys()
+    for metric, margin in arguments.max_drop.items():
+        if metric not in (possible := {*metrics_of(task), *own}):
+            raise InputError(unknown("metric", metric, possible))
+        # A bare 0.5 could be half a point, or fifty.
+        if (
+            metric not in own
+            and factor(metric_for(task, metric).scale) > 1
+            and not margin.is_percent
+            and margin.figure >= 0.1
+        ):
+            raise InputError(f"write the margin of {metric} in points, with their sign, such as 0.5%")
 
     def scoring_them(request: Request) -> Request:
-        metrics = tuple(dict.fromkeys([*request.model.metric_names, *arguments.max_drop]))
-        is_same = metrics == request.model.metric_names
-        return (
-            request
-            if is_same
-            else replace(request, model=request.model.model_copy(update={"metrics": metrics}))
-        )
+        model = request.model
+        if not (more := [name for name in arguments.max_drop if name not in model.metric_names]):
+            return request
+        metrics = (*(model.metrics or MODALITIES[task].default_metrics), *more)
+        return replace(request, model=model.model_copy(update={"metrics": metrics}))
 
     return list(map(scoring_them, requests))
 
@@ -105,10 +113,18 @@ def _scored(request: Request, workspace: Workspace, store: Store, launcher: Laun
 
 def _judged(runs: Sequence[RunContext], arguments: Namespace, launcher: Launcher) -> Gate:
     store, plans = runs[0].store, [run.plan for run in runs]
-    if plans[0].data.fingerprint != plans[1].data.fingerprint:
-        raise RunError(f"{plans[0].dataset.name} changed between the two runs; run the gate again")
+    baseline, candidate = (store.run(run.id) for run in runs)
+    if not baseline.is_comparable_with(candidate):
+        raise RunError(
+            f"the two runs didn't score {plans[0].dataset.name} alike; give both models the same normaliser, "
+            "windows and custom metrics, or if the data changed in between, run the gate again"
+        )
     pairs = aligned(*(store.predictions(run.id) for run in runs))
-    drops = [check_drop(metric, margin, pairs) for metric, margin in arguments.max_drop.items()]
+    drops = []
+    for name, margin in arguments.max_drop.items():
+        metric = baseline.metrics[name]
+        most = allowance(margin.figure, metric.value, metric.scale) if margin.is_percent else margin.figure
+        drops.append(check_drop(baseline, name, most, pairs))
     speed, notes = _speed(runs, arguments, launcher) if arguments.min_speedup else (None, [])
     if drops and plans[0].data.selection == "first":
         notes.append(
@@ -119,9 +135,8 @@ def _judged(runs: Sequence[RunContext], arguments: Namespace, launcher: Launcher
     notes += [
         f"The baseline's {each.metric} is itself within the margin, so nothing could fail; check the labels."
         for each in drops
-        if each.baseline <= each.max_drop
+        if each.baseline <= each.max_drop and baseline.metrics[each.metric].scale == "share"
     ]
-    baseline, candidate = (store.run(run.id) for run in runs)
     notes += [f"{run.model}: {note}" for run in (baseline, candidate) for note in run.notes]
     return Gate(baseline, candidate, plans[0].data.available, drops, speed, notes)
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from modelassay.analysis import comparison, failures, tables
+from modelassay.analysis.answers import mistakes
 from modelassay.analysis.layer_comparison import difference_blocks, traced_pairs, type_differences
 from modelassay.analysis.profile_tables import conditions, profile_tables
 from modelassay.analysis.receipt_differences import differences
@@ -62,15 +63,16 @@ def show(arguments: Namespace) -> int:
         raise InputError(f"the run {run.id} has no results to slice; leave out --by")
     slices = {
         column: failures.slices(
-            predictions, column_values(store.plan(run.id), predictions, column, workspace), run.metrics
+            run, predictions, column_values(store.plan(run.id), predictions, column, workspace)
         )
         for column in arguments.by
     }
     if arguments.json:
         details = {"spans": [vars(each) for each in run.spans], "profile": profile and asdict(profile)}
         details |= {
-            "classes": list(map(asdict, failures.class_figures(predictions))),
-            "confusions": list(map(asdict, failures.confusions(predictions))),
+            "classes": list(map(asdict, failures.class_figures(failures.classified(predictions)))),
+            "confusions": list(map(asdict, failures.confusions(failures.classified(predictions)))),
+            "mistakes": list(map(vars, mistakes(run, predictions))),
             "slices": {column: list(map(asdict, found)) for column, found in slices.items()},
         }
         print_json(summary | details | {"receipt": receipt})
@@ -80,7 +82,7 @@ def show(arguments: Namespace) -> int:
         files = "\n".join(f"{name.title()}: {summary[name]}" for name in ("report", "trace") if summary[name])
         print_blocks(
             *run_blocks(run),
-            *failures.failure_blocks(predictions),
+            *failures.failure_blocks(run, predictions),
             *([conditions(profile)] if profile else []),
             *(f"{title}\n{table}" for title, table in (profile_tables(profile) if profile else {}).items()),
             receipt_table(receipt),

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from modelassay.errors import InputError, ManifestError, Problem, listing
 from modelassay.files import decode_text
-from modelassay.protocols import DatasetFiles, DatasetFormat, Sample
+from modelassay.protocols import Contents, DatasetFiles, DatasetFormat, Sample
 
 # Everything else counts as a photo, so one in a format that can't be decoded fails and is not left out.
 _COMPANIONS = re.compile(
@@ -82,6 +82,10 @@ def _read_file_names(files: DatasetFiles) -> Iterator[Sample]:
         yield Sample(name, match["label"])
 
 
-IMAGE_LIST = DatasetFormat("file", True, ["labels"], [], _read_list)
-CLASS_FOLDERS = DatasetFormat("file", True, [], ["include"], _read_class_folders)
-FILE_NAMES = DatasetFormat("file", True, ["pattern"], ["include"], _read_file_names)
+def _holds(contents: Contents) -> bool:
+    return contents.medium in ("image", "audio") and contents.label == "class"
+
+
+IMAGE_LIST = DatasetFormat(_holds, True, ["labels"], [], _read_list)
+CLASS_FOLDERS = DatasetFormat(_holds, True, [], ["include"], _read_class_folders)
+FILE_NAMES = DatasetFormat(_holds, True, ["pattern"], ["include"], _read_file_names)

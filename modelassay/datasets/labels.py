@@ -1,14 +1,14 @@
 """Which of a dataset's labels each output of a model stands for: by name, by number, or not at all."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from modelassay.datasets.name_matching import match_names
 from modelassay.datasets.spelling import NameList, canonical_label
 from modelassay.errors import InputError, listing
-from modelassay.spec.plan import LabelMatch
-
-_IMAGENET_CLASSES = 1000
+from modelassay.modalities.output_labels import LabelMatch
+from modelassay.protocols import LabelKind
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,23 @@ def match_labels(
     if _are_numbers(used):
         return _match_numbers(used, names, count, model, label_map)
     return _match_words(used, NameList(names), model, label_map)
+
+
+def match_named_only(
+    labels: Sequence[Any], kind: LabelKind, model_classes: Sequence[str] | None, label_map: Mapping[str, str]
+) -> LabelMatch:
+    """For tags and boxes. COCO's ids have gaps that a model's classes may or may not have."""
+    used = {
+        each["class"] if kind == "boxes" else each
+        for label in labels
+        for each in (label["boxes"] if kind == "boxes" else label)
+    }
+    model = NameList(model_classes or ())
+    match = _match_words(used, NameList(()), model, label_map)
+    # An answer of a class that the dataset never has is still an answer.
+    return replace(
+        match, labels=tuple(label or own for label, own in zip(match.labels, model.names, strict=True))
+    )
 
 
 def _are_numbers(labels: Collection[str]) -> bool:
@@ -92,47 +109,3 @@ def _match_words(
     if not label_map and dataset.is_in_order_of(model):
         model = dataset
     return LabelMatch(by="name", labels=match_names(used, called, model, label_map))
-
-
-def labels_by_output(match: LabelMatch, outputs: int, offset: int | None) -> list[str | None]:
-    """The dataset's label for each of the model's outputs, once their number is known."""
-    if match.by == "name":
-        return _named_outputs(match.labels, outputs, offset or 0)
-    return _numbered_outputs(match, outputs, offset)
-
-
-def _named_outputs(labels: Sequence[str | None], outputs: int, offset: int) -> list[str | None]:
-    if offset < 0:
-        raise InputError('these classes are matched by name, so "label_offset" can\'t be negative; remove it')
-    # The names may include the leading outputs, or begin after them.
-    if len(labels) == outputs and not any(labels[:offset]):
-        return list(labels)
-    if len(labels) == outputs - offset:
-        return [*[None] * offset, *labels]
-    raise InputError(
-        f'the model gives {outputs} scores for {len(labels)} class names; mend "labels", '
-        'or set "output: {label_offset: N}" to the number of leading scores that have no name'
-    )
-
-
-def _numbered_outputs(match: LabelMatch, outputs: int, offset: int | None) -> list[str | None]:
-    classes, width = match.classes, outputs - (offset or 0)
-    if classes is None and outputs == _IMAGENET_CLASSES + 1 and match.highest < _IMAGENET_CLASSES:
-        classes = _IMAGENET_CLASSES
-    if width < (classes or match.highest + 1):
-        raise InputError(
-            f"the model scores {width} classes, and the dataset has "
-            f"{classes or f'the label {match.highest}'}; "
-            'labels count from 0: check "label_offset", or match the classes by name with "label_map"'
-        )
-    if offset is None and classes not in (None, outputs):
-        raise InputError(
-            f"the model gives {outputs} scores, and the dataset has {classes} classes; say how many leading "
-            'scores to pass over with "output: {label_offset: N}" (1 for a background class, 0 if the spare '
-            'ones come last), or match the classes by name with "label_map"'
-        )
-    return by_position(outputs, offset or 0)
-
-
-def by_position(outputs: int, offset: int) -> list[str | None]:
-    return [str(output - offset) if output >= offset else None for output in range(outputs)]

@@ -4,8 +4,10 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -15,19 +17,23 @@ from modelassay.artifacts.trees import SourceTree
 from modelassay.datasets.spelling import canonical_label
 from modelassay.errors import InputError, listing
 from modelassay.files import hash_bytes, hash_json
-from modelassay.protocols import DatasetFiles, Sample
-from modelassay.registry import DATASET_FORMATS
-from modelassay.runner.job import SHARD_INDEX
+from modelassay.protocols import Attachment, DatasetFiles, Sample
+from modelassay.registry import DATASET_FORMATS, MODALITIES
+from modelassay.runner.job import SHARD_INDEX, label_member
 from modelassay.spec.dataset import Dataset
+from modelassay.spec.model import Model
 from modelassay.spec.plan import Data, Selection, Shard
 from modelassay.spec.settings import Settings
+from modelassay.spec.source import Source
 
 
 @dataclass(frozen=True)
 class Truth:
     id: str
     sha256: str
+    # A class's name, or the JSON of any other label.
     label: str
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,21 +42,46 @@ class Index:
 
     tree: SourceTree
     samples: Sequence[Sample]
+    # Of the model that it is fitted to: whether it is a classifier, and has metrics that run in its stack.
+    has_classes: bool = True
+    packs_labels: bool = False
+
+
+def listed_classes(classes: Sequence[str] | Source, sources: Sources) -> list[str]:
+    names = [name.strip() for name in (sources.lines(classes) if isinstance(classes, Source) else classes)]
+    if "" in names:
+        raise InputError(
+            f"class {names.index('')} has no name in {classes}; "
+            "an empty line would shift the rest, so mend it"
+        )
+    return names
 
 
 def read_index(dataset: Dataset, sources: Sources) -> Index:
-    reader = DATASET_FORMATS[dataset.format]
+    reader, contents, classes = (
+        DATASET_FORMATS[dataset.format],
+        MODALITIES[dataset.task].contents,
+        dataset.classes,
+    )
     place = sources.folder(dataset) if reader.is_folder else sources.file(dataset)
-    labels = sources.file(dataset.labels) if dataset.labels else None
+    locate = sources.folder if reader.labels_are_folder else sources.file
+    labels = locate(dataset.labels) if dataset.labels else None
     files = DatasetFiles(
         tree=place.tree,
         name=place.name,
         labels=(labels.tree, labels.name) if labels else None,
-        columns={str(role): header for role, header in (dataset.columns or {}).items()},
+        columns=dataset.columns or {},
         pattern=dataset.pattern,
         include=dataset.include,
+        contents=contents,
+        classes=listed_classes(classes, sources) if classes and not isinstance(classes, int) else (),
     )
-    samples = [Sample(each.id, canonical_label(each.label), each.text) for each in reader.read(files)]
+    samples = list(reader.read(files))
+    if contents.label == "class":
+        samples = [replace(each, label=canonical_label(each.label)) for each in samples]
+    for sample_id, count in Counter(each.id for each in samples).most_common(1):
+        if count > 1:
+            raise InputError(f'{labels or place} has {count} samples called "{sample_id}"; keep one')
     if not samples:
         raise InputError(f"the dataset {dataset.name} has no samples; check {labels or place}")
     if dataset.samples not in (None, len(samples)):
@@ -60,6 +91,13 @@ def read_index(dataset: Dataset, sources: Sources) -> Index:
             'get the whole set, or describe this part under another name with its own "samples"'
         )
     return Index(place.tree, samples)
+
+
+def fitted(index: Index, model: Model, tokenizer: Callable[[], Path]) -> Index:
+    """The samples as this model's task scores them."""
+    modality = MODALITIES[model.task]
+    samples = modality.adapt(index.samples, model.preprocessing, tokenizer)
+    return Index(index.tree, samples, modality.contents.label == "class", bool(model.custom_metrics))
 
 
 def shuffled(count: int, seed: int | str) -> list[int]:
@@ -78,7 +116,7 @@ def select(samples: Sequence[Sample], settings: Settings) -> tuple[Sequence[Samp
 
 def pack(index: Index, settings: Settings, shard_size: int, cache: Cache) -> Data:
     chosen, selection = select(index.samples, settings)
-    if missing := [each.id for each in chosen if each.text is None and not index.tree.holds(each.id)]:
+    if missing := [each.id for each in chosen if each.content is None and not index.tree.holds(each.id)]:
         raise InputError(
             f"{index.tree.describe('')} lacks {len(missing)} of the listed files: {listing(missing, 3)}; "
             'supply them, or mend "source" and "member" (it holds '
@@ -90,15 +128,21 @@ def pack(index: Index, settings: Settings, shard_size: int, cache: Cache) -> Dat
     ):
         samples = chosen[start : start + shard_size]
         contents = [content_of(each, index.tree) for each in samples]
-        truth += [
-            [each.id, hash_bytes(content), each.label]
-            for each, content in zip(samples, contents, strict=True)
-        ]
-        shards.append(Shard(sha256=cache.add_bytes(zip_samples(samples, contents)), samples=len(samples)))
+        labels = {}
+        for position, (each, content) in enumerate(zip(samples, contents, strict=True)):
+            file = each.label.read() if isinstance(each.label, Attachment) else None
+            as_json = _json(each.label if file is None else {"sha256": hash_bytes(file)})
+            label = each.label if index.has_classes else as_json
+            truth.append([each.id, hash_bytes(content), label, *filter(None, [each.group])])
+            if index.packs_labels:
+                member = label_member(position, is_file=file is not None)
+                labels[member] = text_bytes(as_json) if file is None else file
+        shard = cache.add_bytes(zip_samples(samples, contents, labels))
+        shards.append(Shard(sha256=shard, samples=len(samples)))
     return Data(
         shards=tuple(shards),
         truth=cache.add_bytes(json.dumps(truth).encode()),
-        fingerprint=hash_json(sorted(row[1:] for row in truth)),
+        fingerprint=hash_json(sorted(row[1:3] for row in truth)),
         revision=index.tree.revision,
         selection=selection,
         available=len(index.samples),
@@ -121,22 +165,32 @@ def read_truth(data: Data, cache: Cache) -> list[Truth]:
     return [Truth(*row) for row in json.loads(cache.blob(data.truth).read_bytes())]
 
 
+def _json(value: object) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
 def text_bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
 def content_of(sample: Sample, tree: SourceTree) -> bytes:
-    if sample.text is not None:
-        return text_bytes(sample.text)
+    if isinstance(content := sample.content, bytes):
+        return content
+    if content is not None:
+        return text_bytes(content if isinstance(content, str) else _json(content))
     with tree.open(sample.id) as stream:
         return stream.read()
 
 
-def zip_samples(samples: Sequence[Sample], contents: Sequence[bytes]) -> bytes:
-    """No labels, which a runner has no need of, and no dates, so that equal samples give equal bytes."""
+def zip_samples(
+    samples: Sequence[Sample], contents: Sequence[bytes], labels: Mapping[str, bytes] | None = None
+) -> bytes:
+    """With no dates, so that equal samples give equal bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(zipfile.ZipInfo(SHARD_INDEX), json.dumps([sample.id for sample in samples]))
         for position, content in enumerate(contents):
             archive.writestr(zipfile.ZipInfo(str(position)), content)
+        for name, label in (labels or {}).items():
+            archive.writestr(zipfile.ZipInfo(name), label)
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""Labelled text in CSV, TSV, JSON Lines or Parquet."""
+"""The rows of CSV, TSV, JSON Lines and Parquet files."""
 
 import csv
 import io
@@ -11,9 +11,8 @@ from typing import Any
 
 from modelassay.errors import InputError, ManifestError, Problem, listing
 from modelassay.files import decode_text
-from modelassay.protocols import DatasetFiles, DatasetFormat, Sample, Tree
+from modelassay.protocols import Tree
 
-_ROLES = ("text", "label")
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 20
 # Past a comment or a code fence too, so that the complaint is about that line.
@@ -42,26 +41,11 @@ def read_rows(tree: Tree, name: str, wanted: Sequence[str]) -> Iterator[_Row]:
         )
     elif _JSON_START.match(text := decode_text(content, where)):
         rows = _json_rows(text, wanted, where)
+    elif all(name.isdecimal() and name.isascii() for name in wanted):
+        rows = _numbered_rows(text, [int(name) - 1 for name in wanted], where)
     else:
         rows = _delimited_rows(text, wanted, where)
     return rows
-
-
-def _read(files: DatasetFiles) -> Iterator[Sample]:
-    where = Path(files.tree.describe(files.name))
-    wanted = [files.columns.get(role, role) for role in _ROLES]
-    for position, (line, (sample_text, label)) in enumerate(read_rows(files.tree, files.name, wanted)):
-        if not isinstance(sample_text, str):
-            raise ManifestError(
-                Problem(where, line, f'"{wanted[0]}" is not text here; mend or remove the row')
-            )
-        if isinstance(label, bool):
-            label = str(label).lower()
-        if not isinstance(label, str | int | float) or label != label or not str(label).strip():
-            raise ManifestError(
-                Problem(where, line, f'"{wanted[1]}" holds no label here; give one, or remove the row')
-            )
-        yield Sample(str(position), str(label), sample_text)
 
 
 def _positions(header: Sequence[str], wanted: Sequence[str]) -> list[int] | None:
@@ -83,7 +67,7 @@ def _no_columns(header: Sequence[str], wanted: Sequence[str], where: Path, line:
     expected = " and one ".join(f'"{name}"' for name in wanted)
     message = (
         f"expected one column {expected}, and found {found}; "
-        'name yours with "columns: {text: NAME, label: NAME}"'
+        'name yours with "columns: {ROLE: NAME, …}", or by their numbers if there is no header'
     )
     error = MissingColumns(Problem(where, line, message))
     error.header = header
@@ -128,24 +112,15 @@ def _delimited_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_
     lines = text.split("\n")
     start, delimiter, header, positions = _find_header(lines, wanted, where)
     body = lines[start + 1 :]
-    csv.field_size_limit(1 << 30)
-    reader = csv.reader(
-        io.StringIO("\n".join(body)),
+    rows = _split(
+        body,
+        start + 2,
+        where,
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if delimiter != "\t" or _uses_quoting(body, header) else csv.QUOTE_NONE,
         # "text, label" announces a space after every delimiter.
         skipinitialspace=f"{delimiter} " in lines[start],
-        strict=True,
     )
-    rows, line = [], start + 2
-    try:
-        for cells in reader:
-            if _width(cells):
-                rows.append((line, cells))
-            line = start + 2 + reader.line_num
-    except csv.Error:
-        cause = 'a quote is left open, or text follows it; quote the whole field, and double any " inside'
-        raise ManifestError(Problem(where, line, cause)) from None
     # One row longer than the rest has a stray delimiter, even where it pushes out only an empty field.
     longest = max(len(header), median_low([len(cells) for _, cells in rows] or [0]))
     for line, cells in rows:
@@ -160,6 +135,40 @@ def _delimited_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_
     found = [(line, [cells[position] for position in positions]) for line, cells in rows]
     _refuse_totals(found, where)
     return iter(found)
+
+
+def _numbered_rows(text: str, positions: Sequence[int], where: Path) -> Iterator[_Row]:
+    """With no header. Tab-separated rows may have more fields at the end, as the STS Benchmark's do."""
+    lines = text.split("\n")
+    first = next((line for line in lines if line.strip()), "")
+    delimiter = "\t" if "\t" in first else max(_DELIMITERS, key=first.count)
+    with_quotes = [cell for line in lines for cell in line.split("\t") if '"' in cell]
+    is_quoted = delimiter != "\t" or all(map(_QUOTED_FIELD.fullmatch, with_quotes))
+    rows = _split(
+        lines, 1, where, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+    )
+    usual = median_low([len(cells) for _, cells in rows] or [0])
+    for line, cells in rows:
+        if min(positions) < 0 or len(cells) <= max(positions) or (delimiter != "\t" and len(cells) != usual):
+            message = f'{len(cells)} fields; mend the row, or "columns", which counts from 1'
+            raise ManifestError(Problem(where, line, message))
+        yield line, [cells[position] for position in positions]
+
+
+def _split(lines: Sequence[str], first: int, where: Path, **dialect: Any) -> list[tuple[int, list[str]]]:
+    """The rows that aren't empty, each with the line on which it starts."""
+    csv.field_size_limit(1 << 30)
+    reader = csv.reader(io.StringIO("\n".join(lines)), strict=True, **dialect)
+    rows, line = [], first
+    try:
+        for cells in reader:
+            if _width(cells):
+                rows.append((line, cells))
+            line = first + reader.line_num
+    except csv.Error:
+        cause = 'a quote is left open, or text follows it; quote the whole field, and double any " inside'
+        raise ManifestError(Problem(where, line, cause)) from None
+    return rows
 
 
 def _refuse_totals(rows: Sequence[_Row], where: Path) -> None:
@@ -210,6 +219,3 @@ def _uses_quoting(lines: Sequence[str], header: Sequence[str]) -> bool:
         return True
     with_quotes = [cell for row in rows for cell in row if '"' in cell]
     return all(_QUOTED_FIELD.fullmatch(cell) for cell in with_quotes)
-
-
-TABLE = DatasetFormat("text", False, [], ["columns"], _read)

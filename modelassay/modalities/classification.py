@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 KEPT_CLASSES = 5
+
+
+def ranked_labels(answer: Json, labels: Callable[[int | None], Sequence[str | None]]) -> list[str]:
+    known = labels(answer["outputs"])
+    return [known[index] or f"(output {index})" for index in answer["classes"]]
 
 
 def best_classes(output: NDArray[Any]) -> list[Json]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from modelassay.errors import InputError
 from modelassay.modalities import image_decoding
+from modelassay.modalities.custom import Custom
 
 Pixels = NDArray[Any]
 Library = Literal["pillow", "opencv"]
@@ -60,6 +61,8 @@ class Decode:
 class Resize:
     shorter_side: int | None = None
     size: list[int] | None = None
+    # With "shorter_side": an image is made smaller still, if its longer side would be above this.
+    max_side: int | None = None
     filter: Literal["nearest", "bilinear", "bicubic", "lanczos", "area"] = "bilinear"
     # None stands for the library that decodes, and is written out when the manifest is read.
     library: Library | None = None
@@ -71,6 +74,8 @@ class Resize:
             self.size if self.size is not None else self.shorter_side or 0,
             "size" if self.size else "shorter_side",
         )
+        if self.max_side is not None and not (self.shorter_side or MAX_SIDE + 1) <= self.max_side:
+            raise ValueError('"max_side" goes with "shorter_side", and must be at least as large')
 
     def __call__(self, pixels: Pixels) -> Pixels:
         height, width = self._target(*pixels.shape[:2])
@@ -86,8 +91,14 @@ class Resize:
     def _target(self, height: int, width: int) -> tuple[int, int]:
         if self.shorter_side is None:
             return _extent(self.size or [])
-        longer = self.shorter_side * max(height, width) // min(height, width)
-        return (self.shorter_side, longer) if height <= width else (longer, self.shorter_side)
+        short, long = sorted((height, width))
+        shorter, longer = self.shorter_side, self.shorter_side * long // short
+        if self.max_side and long / short * shorter > self.max_side:
+            # Rounded as DETR's processor in transformers does.
+            exact = self.max_side * short / long
+            shorter = max(1, round(exact))
+            longer = long if shorter == short else int(exact * long / short)
+        return (shorter, longer) if height <= width else (longer, shorter)
 
     def _with_opencv(self, pixels: Pixels, height: int, width: int) -> Pixels:
         import cv2
@@ -167,6 +178,8 @@ class Normalize:
 def extent_after(steps: Sequence[Any]) -> tuple[int, int] | None:
     """The height and width, where the steps fix them."""
     for step in reversed(steps):
+        if isinstance(step, Custom):
+            return None
         if isinstance(step, Resize | CenterCrop):
             return _extent(step.size) if step.size else None
     return None

@@ -16,15 +16,15 @@ from modelassay.analysis.distances import Distance, Rows, among_best_scores, dis
 from modelassay.analysis.explanation import Explanation
 from modelassay.analysis.parting import LABELS, Parting, Trail, first_parting
 from modelassay.analysis.receipt_differences import differences
-from modelassay.datasets.labels import labels_by_output
 from modelassay.errors import ModelassayError, RunError
 from modelassay.files import hash_bytes
+from modelassay.modalities.output_labels import labels_by_output
 from modelassay.pipeline.context import RunContext
-from modelassay.pipeline.jobs import files_in, plain_workload
+from modelassay.pipeline.jobs import pipeline_files, plain_workload
 from modelassay.pipeline.launchers.base import Launch, job_inputs
 from modelassay.pipeline.launchers.direct import direct_launcher
 from modelassay.pipeline.machine import machine
-from modelassay.runner.job import TOKENIZER_FOLDER, Expected, Job, outputs_file
+from modelassay.runner.job import Expected, Job, outputs_file
 from modelassay.runner.steps import SAMPLES_FOLDER, record_file
 from modelassay.stacks.venvs import is_built
 from modelassay.store.records import Prediction
@@ -69,15 +69,16 @@ def explain(baseline: RunContext, run: RunContext, *, with_steps: bool = True) -
     old, new = _Side(baseline), _Side(run)
     pairs, limits = aligned(old.predictions, new.predictions), []
     differing = [(before, after) for before, after in pairs if before.output_sha256 != after.output_sha256]
-    flipped, found, parting = flips(pairs), None, None
-    if differing:
+    flipped = flips(baseline.store.run(baseline.id), run.store.run(run.id), pairs)
+    found, parting = None, None
+    if differing and pairs[0][0].scores:
         try:
             found = _distance(old, new, pairs)
         except ModelassayError as error:
             found = among_best_scores(pairs)
             limits.append(f"The full outputs are out of reach: {error}.")
         limits += ["The runs have no score of the same class to set side by side."] * (found is None)
-    elif flipped:
+    elif flipped and not differing and pairs[0][0].scores:
         parting = Parting(LABELS, LABELS, [], 0)
     if differing and with_steps:
         try:
@@ -101,7 +102,7 @@ def _most_telling(differing: Pairs) -> Pairs:
 
     def weight(pair: tuple[Prediction, Prediction]) -> tuple[bool, float]:
         before, after = pair
-        return before.ranked[0] != after.ranked[0], abs(after.scores[0] - before.scores[0])
+        return before.ranked[0] != after.ranked[0], abs(sum(after.scores[:1]) - sum(before.scores[:1]))
 
     return sorted(differing, key=weight, reverse=True)[:TRIED_SAMPLES]
 
@@ -157,7 +158,7 @@ def _trails(run: RunContext, contents: Sequence[bytes], layout: str | None) -> l
     name = f"steps-{secrets.token_hex(4)}"
     samples = {f"{name}-{index}": run.cache.add_bytes(content) for index, content in enumerate(contents)}
     files = {f"{SAMPLES_FOLDER}/{each}": sha256 for each, sha256 in samples.items()}
-    files |= files_in(TOKENIZER_FOLDER, run.materials.tokenizer)
+    files |= pipeline_files(run.materials)
     launch = Launch(name, job_inputs(run.cache, job, files), list(map(record_file, samples)))
     with ExitStack() as cleanup:
         launcher = cleanup.enter_context(direct_launcher(run.plan.target, "follow samples"))

@@ -1,15 +1,19 @@
 """What a runner is told to do, and the files that it needs for that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
 
+from modelassay.modalities.custom import NAME as CUSTOM
+from modelassay.modalities.custom import Custom
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.launchers.base import job_inputs
+from modelassay.protocols import Json
 from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.runner.export import PROBES_FOLDER
 from modelassay.runner.job import (
     BUILDER_FOLDER,
+    CODE_FOLDER,
     MODEL_FOLDER,
     TOKENIZER_FOLDER,
     Action,
@@ -23,6 +27,7 @@ from modelassay.runner.timing.pool import POOL_FILE
 from modelassay.spec.model import Model
 from modelassay.spec.plan import Artifact, Materials, Plan
 from modelassay.spec.quantities import to_bytes
+from modelassay.spec.steps import Step, source_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +46,34 @@ def files_in(folder: object, artifact: Artifact | None) -> dict[str, str]:
     return {f"{folder}/{name}": sha256 for name, sha256 in artifact.files.items()} if artifact else {}
 
 
+def code_folder(code: Artifact) -> str:
+    """Two files may have one name."""
+    return f"{CODE_FOLDER}/{code.digest[:16]}"
+
+
+def pipeline_files(materials: Materials) -> dict[str, str]:
+    files = files_in(TOKENIZER_FOLDER, materials.tokenizer)
+    for code in materials.code.values():
+        files |= files_in(code_folder(code), code)
+    return files
+
+
+def _placed(custom: Custom, materials: Materials) -> Json:
+    code = materials.code[str(source_of(custom))]
+    return asdict(replace(custom, source=f"{code_folder(code)}/{code.entry}"))
+
+
+def _steps(steps: Sequence[Step], materials: Materials) -> list[tuple[str, Json]]:
+    return [
+        (step.name, _placed(Custom(**step.options), materials) if step.name == CUSTOM else step.options)
+        for step in steps
+    ]
+
+
 def files_for(plan: Plan, materials: Materials, shards: Sequence[int]) -> dict[str, str]:
     return (
         files_in(MODEL_FOLDER, materials.weights)
-        | files_in(TOKENIZER_FOLDER, materials.tokenizer)
+        | pipeline_files(materials)
         | files_in(BUILDER_FOLDER, materials.builder)
         | files_in(PROBES_FOLDER, materials.probes)
         | {shard_file(index): plan.data.shards[index].sha256 for index in shards}
@@ -61,7 +90,9 @@ def plain_workload(model: Model, materials: Materials) -> Workload:
         format=model.model.format,
         model_path=str(PurePosixPath(MODEL_FOLDER, materials.weights.entry)),
         tokenizer_path=str(PurePosixPath(TOKENIZER_FOLDER, tokenizer.entry)) if tokenizer else None,
-        steps=[(step.name, step.options) for step in model.preprocess],
+        steps=_steps(model.preprocess, materials),
+        post_steps=_steps(model.postprocess, materials),
+        output_names=model.output.names,
         layout=model.preprocessing.layout,
         dtype=model.input.dtype,
         input_names=model.input.names,
@@ -94,6 +125,9 @@ def inputs_on_target(
         providers=[(each.name, each.options) for each in target.execution_providers if takes_providers],
         tuning=run.tuning if isinstance(run, TunedRun) else None,
         expected=_expected(plan),
+        metrics={name: _placed(each.call, materials) for name, each in model.custom_metrics.items()},
+        label_match=asdict(plan.label_match) if model.custom_metrics else None,
+        label_offset=model.output.label_offset,
     )
     job = Job(action, workload, list(shards), str(PROBES_FOLDER) if materials.probes else None, method)
     pool = {POOL_FILE: materials.pool} if materials.pool and not shards else {}

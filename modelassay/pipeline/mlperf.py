@@ -3,13 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from modelassay.analysis.estimates import Tallied
+from modelassay.analysis.metrics.lookup import metrics_in
+from modelassay.analysis.units import shown
 from modelassay.datasets.shards import read_truth
 from modelassay.errors import RunError
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.results import MLPERF_FOLDER
-from modelassay.pipeline.scoring import labelled
-from modelassay.protocols import Json, Scored
-from modelassay.registry import METRICS, RUNTIMES
+from modelassay.pipeline.scoring import as_predictions
+from modelassay.protocols import Json, Metric
+from modelassay.registry import RUNTIMES
 from modelassay.runner.job import Method
 from modelassay.runner.timing.loadgen import ACCURACY, SCENARIOS
 from modelassay.spec.plan import Plan
@@ -73,25 +76,32 @@ def _logged_answers(log: Sequence[Json], samples: int) -> list[Json]:
     return [json.loads(bytes.fromhex(answers[index])) for index in range(samples)]
 
 
+def _lead(metric: Metric, value: float, reference: float, share: float) -> float:
+    """Over the target. MLPerf takes the share of 1 minus an error rate."""
+    slack = (1 - share) * abs(1 - reference if metric.scale == "rate" else reference)
+    return slack + (value - reference if metric.higher_is_better else reference - value)
+
+
 def check_quality(run: RunContext, method: Method) -> Iterator[QualityCheck]:
     truth, references = read_truth(run.plan.data, run.cache), _references(run)
+    metrics = metrics_in(run.plan)
     ordinary = [each.ranked[0] for each in run.store.predictions(run.id)]
     for scenario in method.scenarios:
         log = run.read_json(method.log_file(SCENARIOS[scenario], ACCURACY))
-        ranked = labelled(run.plan, _logged_answers(log, len(truth)))
-        scored = [Scored(sample.label, each) for sample, each in zip(truth, ranked, strict=True)]
-        same = sum(each[0] == best for each, best in zip(ranked, ordinary, strict=True))
+        predictions = as_predictions(run.plan, truth, _logged_answers(log, len(truth)))
+        same = sum(each.ranked[0] == best for each, best in zip(predictions, ordinary, strict=True))
         lines = []
-        for metric, (reference, source) in references.items():
-            value = METRICS[metric].estimate(scored, 0.95).value
-            meets = [round(value - share * reference, 12) >= 0 for share in (0.99, 0.999)]
-            yield QualityCheck(scenario, metric, value, same, reference, source, *meets)
+        for name, (reference, source) in references.items():
+            metric = metrics[name]
+            value = Tallied(name, metric, [each.scored for each in predictions]).value
+            meets = [round(_lead(metric, value, reference, share), 12) >= 0 for share in (0.99, 0.999)]
+            yield QualityCheck(scenario, name, value, same, reference, source, *meets)
             verdicts = [
                 f"{share} {'met' if each else 'missed'}"
                 for share, each in zip(("99%", "99.9%"), meets, strict=True)
             ]
             lines.append(
-                f"{metric}={value:.3%}, total={len(truth)}; "
-                f"of {source}, {reference:.3%}: {', '.join(verdicts)}"
+                f"{name}={shown(value, metric.scale, 3)}, total={len(truth)}; "
+                f"of {source}, {shown(reference, metric.scale, 3)}: {', '.join(verdicts)}"
             )
         run.write(method.log_file(SCENARIOS[scenario], "accuracy.txt"), "\n".join([*lines, UNOFFICIAL, ""]))

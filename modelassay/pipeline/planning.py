@@ -2,26 +2,33 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Place, Sources
 from modelassay.artifacts.store import open_store
 from modelassay.datasets.calibration import draw_calibration
-from modelassay.datasets.labels import ClassLists, match_labels
-from modelassay.datasets.shards import Index, pack, read_index
+from modelassay.datasets.labels import ClassLists, match_labels, match_named_only
+from modelassay.datasets.shards import Index, fitted, listed_classes, pack, read_index
 from modelassay.errors import InputError, ModelassayError, listing
+from modelassay.modalities.output_labels import LabelMatch
 from modelassay.pipeline.provisioning import artifacts_of, environment_for, needs_of, quantizer_needs
 from modelassay.pipeline.published import find_contradictions
-from modelassay.protocols import OnnxExporter
-from modelassay.registry import RUNTIMES
-from modelassay.runner.tokenizer import TOKENIZER_FILE
+from modelassay.pipeline.tokenizers import (
+    CONVERTER_NAME,
+    CONVERTER_PACKAGES,
+    checkpoint_folders,
+    pin_tokenizer,
+    tokenizer_file,
+)
+from modelassay.protocols import LABELS_WITH_CLASSES, OnnxExporter
+from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.spec.model import Model
-from modelassay.spec.plan import Artifact, Calibration, Data, Environment, Export, LabelMatch, Plan, Quantizer
+from modelassay.spec.plan import Artifact, Calibration, Data, Environment, Export, Plan, Quantizer
 from modelassay.spec.pod_template import read_pod_template
-from modelassay.spec.references import named_tokenizer
 from modelassay.spec.request import Request
 from modelassay.spec.source import Source
 from modelassay.spec.steps import Step
@@ -30,25 +37,6 @@ from modelassay.stacks.locks import lock_for
 from modelassay.workspace import Workspace
 
 log = logging.getLogger(__name__)
-
-CONVERTER_NAME = "the tokenizer converter"
-_CONVERTER_PACKAGES = ["protobuf", "sentencepiece", "tokenizers<1", "transformers==5.27.1"]
-_VOCABULARIES = (
-    TOKENIZER_FILE,
-    "vocab.txt",
-    "vocab.json",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "spm.model",
-    "tokenizer.model",
-)
-_TOKENIZER_SETTINGS = (
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "merges.txt",
-    "config.json",
-)
 
 
 def freeze(
@@ -61,26 +49,30 @@ def freeze(
     model, dataset, target = request.model, request.dataset, request.target
     artifacts = artifacts_of(target, workspace)
     _require_store_for_pods(target, artifacts)
+    cache = Cache(workspace.cache, open_store(artifacts) if artifacts else None)
     with Sources(workspace) as sources:
         index = unlabelled or read_index(dataset, sources)
         label_match = LabelMatch(by="index") if unlabelled else _match_labels(request, index, sources)
-        data = pack(index, request.settings, dataset.shard_size, sources.cache)
-        tokenizer = _pin_tokenizer(request.lineage, sources) if model.tokenize_step else None
-        calibration = _calibration(request, data, sources)
+        code = {str(source): _pin_file(source, sources) for source in model.code_sources}
+        tokenizer = pin_tokenizer(request.lineage, sources) if model.tokenizer_step else None
+        converter = None
+        if tokenizer and not tokenizer.entry:
+            converter = lock_for(cache, CONVERTER_NAME, CONVERTER_PACKAGES, request.stack.python)
+        fit = partial(fitted, model=model, tokenizer=partial(tokenizer_file, cache, tokenizer, converter))
+        data = pack(fit(index), request.settings, dataset.shard_size, sources.cache)
+        calibration = _calibration(request, data, sources, fit)
         owner = request.export[0] if request.export else model
-        weights, builder = _pin_weights(owner, sources), _pin_builder(owner, sources)
+        weights = _pin_weights(owner, sources)
+        builder = _pin_file(owner.model.builder, sources) if owner.model.builder else None
         contradictions = find_contradictions(request, sources)
-    cache = Cache(workspace.cache, open_store(artifacts) if artifacts else None)
-    converter = None
-    if tokenizer and not tokenizer.entry:
-        converter = lock_for(cache, CONVERTER_NAME, _CONVERTER_PACKAGES, request.stack.python)
     export = None
     if request.export:
         origin, stack = request.export
         exporter = RUNTIMES[origin.framework.name]
         assert isinstance(exporter, OnnxExporter)
         # The export is traced on what this model's own steps give.
-        origin = origin.model_copy(update={"preprocess": tuple(map(_masked, model.preprocess))})
+        steps = {"preprocess": tuple(map(_masked, model.preprocess)), "postprocess": model.postprocess}
+        origin = origin.model_copy(update=steps | {"metrics": None, "claims": ()})
         needs = [*needs_of(origin), *exporter.export_needs]
         export = Export(model=origin, environment=environment_for(cache, stack, needs, None))
     quantizer = None
@@ -108,6 +100,7 @@ def freeze(
         contradictions=contradictions,
         builder=builder,
         quantizer=quantizer,
+        code=code,
     )
     # Before the plan is stored, so that whoever reads it can get all that it names.
     cache.share(plan.blobs)
@@ -115,6 +108,11 @@ def freeze(
 
 
 def _match_labels(request: Request, index: Index, sources: Sources) -> LabelMatch:
+    if (kind := MODALITIES[request.model.task].contents.label) not in LABELS_WITH_CLASSES:
+        return LabelMatch(by="index")
+    if kind != "class":
+        labels, names = [sample.label for sample in index.samples], class_names(request.lineage, sources)
+        return match_named_only(labels, kind, names, request.model.label_map)
     return match_labels(
         {sample.label for sample in index.samples},
         _dataset_classes(request, sources),
@@ -123,10 +121,12 @@ def _match_labels(request: Request, index: Index, sources: Sources) -> LabelMatc
     )
 
 
-def _calibration(request: Request, data: Data, sources: Sources) -> Calibration | None:
+def _calibration(
+    request: Request, data: Data, sources: Sources, fit: Callable[[Index], Index]
+) -> Calibration | None:
     if not ((dataset := request.calibration) and (quantize := request.model.model.quantize)):
         return None
-    index = read_index(dataset, sources)
+    index = fit(read_index(dataset, sources))
     shard = draw_calibration(index, quantize.samples, data, sources.cache)
     return Calibration(dataset=dataset, revision=index.tree.revision, shard=shard)
 
@@ -185,60 +185,15 @@ def _pin_weights(model: Model, sources: Sources) -> Artifact:
     return sources.pin(place, model_format.select(place.tree, place.name))
 
 
-def _pin_builder(model: Model, sources: Sources) -> Artifact | None:
-    place = sources.file(model.model.builder) if model.model.builder else None
-    return sources.pin(place, [place.name]) if place else None
-
-
-def _checkpoint_folders(lineage: Sequence[Model], sources: Sources) -> Iterator[tuple[Model, Place | None]]:
-    """A lone file's neighbours may belong to anything, so only a checkpoint that is a folder is searched."""
-    for model in lineage:
-        origin = model.model.origin
-        is_folder = RUNTIMES[model.framework.name].formats[model.model.format].is_folder
-        yield model, sources.folder(origin) if origin and is_folder else None
-
-
-def holds_tokenizer(folder: Place) -> bool:
-    return any(map(folder.tree.holds, _VOCABULARIES))
-
-
-def _pin_tokenizer(lineage: Sequence[Model], sources: Sources) -> Artifact:
-    _, place = tokenizer_origin(lineage, sources)
-    if place.name:
-        return sources.pin(place, [place.name])
-    names, settings = ([*filter(place.tree.holds, each)] for each in (_VOCABULARIES, _TOKENIZER_SETTINGS))
-    if names == [TOKENIZER_FILE] and "tokenizer_config.json" not in settings:
-        return sources.pin(Place(place.tree, TOKENIZER_FILE), names)
-    return sources.pin(place, [*names, *settings])
-
-
-def tokenizer_origin(lineage: Sequence[Model], sources: Sources) -> tuple[Source, Place]:
-    for model, folder in _checkpoint_folders(lineage, sources):
-        named = named_tokenizer(model)
-        place = sources.locate(named) if named else folder
-        if place and (place.name or holds_tokenizer(place)) and (source := named or model.model.origin):
-            return source, place
-        if named:
-            raise InputError(f"{place} holds no tokenizer; name a tokenizer.json, or a folder that has one")
-    raise InputError(
-        f'{lineage[0].name} has no tokenizer; name one, as in "- tokenize: {{source: tokenizer.json}}"'
-    )
-
-
-def _listed(classes: Sequence[str] | Source, sources: Sources) -> list[str]:
-    names = [name.strip() for name in (sources.lines(classes) if isinstance(classes, Source) else classes)]
-    if "" in names:
-        raise InputError(
-            f"class {names.index('')} has no name in {classes}; "
-            "an empty line would shift the rest, so mend it"
-        )
-    return names
+def _pin_file(source: Source, sources: Sources) -> Artifact:
+    place = sources.file(source)
+    return sources.pin(place, [place.name])
 
 
 def class_names(lineage: Sequence[Model], sources: Sources) -> list[str] | None:
-    for model, folder in _checkpoint_folders(lineage, sources):
+    for model, folder in checkpoint_folders(lineage, sources):
         if model.labels is not None:
-            return _listed(model.labels, sources)
+            return listed_classes(model.labels, sources)
         if folder and folder.tree.holds("config.json") and (names := configured_names(folder)):
             return names
     return None
@@ -261,4 +216,4 @@ def _dataset_classes(request: Request, sources: Sources) -> list[str] | int | No
     classes = request.dataset.classes
     if classes is None and request.population and isinstance(request.population.classes, int):
         return request.population.classes
-    return classes if classes is None or isinstance(classes, int) else _listed(classes, sources)
+    return classes if classes is None or isinstance(classes, int) else listed_classes(classes, sources)

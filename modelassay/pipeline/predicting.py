@@ -59,7 +59,7 @@ def predict_inputs(
     task = (TEXTS if _seems_text(inputs[0]) else IMAGES, "by the first input")
     [model] = resolve(folders, [model], None, replace(hints, columns={}, task=task), workspace).models
     entry = model_entry(folders, model, [Path(model)] * model.lower().endswith(SUFFIXES))
-    is_text = MODALITIES[entry.manifest.task].medium == "text"
+    is_text = MODALITIES[entry.manifest.task].contents.medium == "text"
     samples = list(_texts(inputs, hints) if is_text else _files(inputs))
     if not samples:
         raise InputError(f"there is nothing to classify in {inputs[0]}")
@@ -108,8 +108,8 @@ def _seems_text(first: str | Path) -> bool:
 
 
 def _stand_in(model: Model) -> Dataset:
-    medium = MODALITIES[model.task].medium
-    formats = (name for name in DATASET_FORMATS.names() if DATASET_FORMATS[name].medium == medium)
+    contents = MODALITIES[model.task].contents
+    formats = (name for name in DATASET_FORMATS.names() if DATASET_FORMATS[name].holds(contents))
     plain = next(name for name in formats if not DATASET_FORMATS[name].required_keys)
     return Dataset(kind="dataset", name="inputs", task=model.task, format=plain, source=".")
 

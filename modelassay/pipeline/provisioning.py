@@ -34,7 +34,8 @@ def artifacts_of(target: Target, workspace: Workspace) -> str | None:
 
 def needs_of(model: Model) -> list[str]:
     runtime, modality = RUNTIMES[model.framework.name], MODALITIES[model.task]
-    return [*runtime.needs(model.model.format), *modality.needs(model.preprocessing)]
+    own = (need for code in model.custom_code.values() for need in code.needs)
+    return [*runtime.needs(model.model.format), *modality.needs(model.preprocessing), *own]
 
 
 def quantizer_needs(model: Model) -> list[str]:

@@ -69,7 +69,7 @@ def _read(place: Place, name: str) -> Json | None:
 
 def find_contradictions(request: Request, sources: Sources) -> tuple[Contradiction, ...]:
     model = request.model
-    if not isinstance(modality := MODALITIES[model.task], Diagnosable):
+    if not isinstance(modality := MODALITIES[model.task], Diagnosable) or not model.has_plain_steps:
         return ()
     written = model.preprocessing
     return tuple(

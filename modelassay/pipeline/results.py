@@ -32,6 +32,7 @@ def summarize(run: Run, workspace: Workspace) -> Json:
         "created_at": run.created_at.isoformat(),
         "model": run.model,
         "version": run.model_version,
+        "task": run.task,
         "dataset": run.dataset,
         "target": run.target,
         "stack": run.stack,

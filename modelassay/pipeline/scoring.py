@@ -1,31 +1,52 @@
 """From the runners' files to predictions, metrics and verdicts, with every sample accounted for."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
+from modelassay.analysis.answers import in_words
 from modelassay.analysis.claims import judge_claims
-from modelassay.datasets.labels import labels_by_output
+from modelassay.analysis.estimates import Tallied
+from modelassay.analysis.metrics.lookup import metrics_in
 from modelassay.datasets.shards import Truth
 from modelassay.errors import RunError
 from modelassay.files import hash_json
-from modelassay.protocols import Json, Scored
-from modelassay.registry import METRICS
+from modelassay.modalities.output_labels import labels_by_output
+from modelassay.protocols import Json
+from modelassay.registry import MODALITIES
 from modelassay.runner.hardware import NATIVE_PRECISIONS
 from modelassay.spec.plan import Plan
-from modelassay.store.records import MetricResult, Prediction, Scores
-
-CONFIDENCE = 0.95
+from modelassay.store.records import Prediction, Scores
 
 
-def labelled(plan: Plan, answers: Sequence[Json]) -> list[list[str]]:
-    """Each answer's best classes, in the dataset's terms."""
-    widths = {answer["outputs"] for answer in answers}
-    if len(widths) > 1:
-        raise RunError(
-            "the number of scores varies between samples; "
-            'name the classifier\'s own with "output: {name: NAME}"'
+def as_predictions(plan: Plan, truth: Sequence[Truth], rows: Sequence[Json]) -> list[Prediction]:
+    """Each answer in the dataset's terms."""
+    modality, widths = MODALITIES[plan.model.task], set()
+
+    @cache
+    def labels(outputs: int | None) -> list[str | None]:
+        widths.add(outputs)
+        if len(widths) > 1:
+            raise RunError(
+                "the number of scores varies between samples; "
+                'name the classifier\'s own with "output: {name: NAME}"'
+            )
+        return labels_by_output(plan.label_match, outputs, plan.model.output.label_offset)
+
+    def prediction(sample: Truth, row: Json) -> Prediction:
+        answer, is_ranked = modality.labelled(row["answer"], labels), modality.contents.label == "class"
+        return Prediction(
+            sample_id=sample.id,
+            sample_sha256=sample.sha256,
+            label=sample.label,
+            ranked=answer if is_ranked else [in_words(answer)],
+            scores=row["answer"]["scores"] if is_ranked else [],
+            output_sha256=row.get("output_sha256", ""),
+            answer=None if is_ranked else answer,
+            sample_group=sample.group,
+            measures=row.get("measures"),
         )
-    labels = labels_by_output(plan.label_match, widths.pop(), plan.model.output.label_offset)
-    return [[labels[index] or f"(output {index})" for index in answer["classes"]] for answer in answers]
+
+    return [prediction(*each) for each in zip(truth, rows, strict=True)]
 
 
 def _processor_notes(plan: Plan, hardware: Json) -> Iterator[str]:
@@ -45,33 +66,26 @@ def score_shards(plan: Plan, truth: Sequence[Truth], shards: Sequence[Json]) -> 
         raise RunError(
             f"the {len(rows)} predictions are not those of the {len(truth)} samples; start a new run"
         )
-    ranked = labelled(plan, [row["answer"] for row in rows])
-    predictions = [
-        Prediction(
-            sample_id=sample.id,
-            sample_sha256=sample.sha256,
-            label=sample.label,
-            ranked=labels,
-            scores=row["answer"]["scores"],
-            output_sha256=row["output_sha256"],
-        )
-        for sample, row, labels in zip(truth, rows, ranked, strict=True)
-    ]
-    scored = [Scored(each.label, each.ranked) for each in predictions]
-    metrics = [
-        MetricResult(name, METRICS[name].version, **vars(METRICS[name].estimate(scored, CONFIDENCE)))
-        for name in plan.model.metric_names
-    ]
+    predictions = as_predictions(plan, truth, rows)
+    scored = [each.scored for each in predictions]
+    tallied = {name: Tallied(name, metric, scored) for name, metric in metrics_in(plan).items()}
+    metrics = [each.result() for each in tallied.values()]
     truncated = sum(row["truncated"] for row in rows)
-    notes = (
-        [f"{truncated} of {len(rows)} samples were cut to the tokenizer's max_length."] if truncated else []
+    modality = MODALITIES[plan.model.task]
+    limit = (
+        "the tokenizer's max_length"
+        if modality.contents.medium == "text"
+        else "the length that the model takes"
     )
+    notes = [f"{truncated} of {len(rows)} samples were cut to {limit}."] if truncated else []
+    notes += dict.fromkeys(note for each in tallied.values() for note in each.notes())
+    notes += modality.notes([each.answer for each in scored])
     notes += [f"The manifest contradicts its model: {each.message}." for each in plan.contradictions]
     notes += _processor_notes(plan, shards[0]["hardware"])
-    if "top5" in plan.model.metric_names and (outputs := rows[0]["answer"]["outputs"]) <= 5:
+    if "top5" in tallied and predictions[0].scores and (outputs := rows[0]["answer"]["outputs"]) <= 5:
         notes.append(f"With {outputs} classes, top5 says nothing.")
     if len(shards) > 1 and len({hash_json([shard["hardware"], shard["software"]]) for shard in shards}) > 1:
         notes.append("The shards were scored on different machines; the receipt describes the first.")
     observed = {key: shards[0][key] for key in ("hardware", "software", "runtime", "batching", "export")}
     observed |= {"truncated": truncated, "outputs_sha256": hash_json([row["output_sha256"] for row in rows])}
-    return Scores(metrics, judge_claims(plan, scored), predictions, notes, observed)
+    return Scores(metrics, judge_claims(plan, tallied), predictions, notes, observed)

@@ -9,6 +9,7 @@ from modelassay.datasets.tables import MissingColumns, read_rows
 from modelassay.errors import InputError, unknown
 from modelassay.files import hash_bytes
 from modelassay.pipeline.reproduction.recovery import Origins
+from modelassay.registry import MODALITIES
 from modelassay.spec.plan import Plan
 from modelassay.store.records import Prediction
 from modelassay.workspace import Workspace
@@ -21,6 +22,9 @@ def column_values(
     dataset = Origins.of(plan).dataset
     if dataset.format != "table":
         raise InputError(f"only a table has columns, and {dataset.name} is {dataset.format}; leave out --by")
+    contents = MODALITIES[dataset.task].contents
+    if contents.roles != ["text", "label"]:
+        raise InputError(f"--by is for tables of one text and its label, which {dataset.task} has not")
     with Sources(workspace) as sources:
         place = sources.file(dataset)
         try:

@@ -67,7 +67,9 @@ def _configurations(run: RunContext, cores: int) -> dict[str, Configuration]:
 
     # Between its turns a container saves up its allowance, so more threads would outrun a CPU limit.
     counts = {1, max(1, usual // 2), cores, *([] if plan.target.resources.cpus else [2 * cores])} - {usual}
-    tunings = runtime.tunings(MODALITIES[plan.model.task].medium) if isinstance(runtime, Tunable) else ()
+    tunings = (
+        runtime.tunings(MODALITIES[plan.model.task].contents.medium) if isinstance(runtime, Tunable) else ()
+    )
     return (
         {f"{counted(usual)} and the framework's defaults": configuration(usual)}
         | {counted(threads): configuration(threads) for threads in sorted(counts)}

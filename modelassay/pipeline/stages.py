@@ -33,6 +33,8 @@ from modelassay.pipeline.results import REPORT_FILE, TRACE_FILE
 from modelassay.pipeline.scoring import score_shards
 from modelassay.pipeline.tracing import take_profile
 from modelassay.protocols import Json
+from modelassay.registry import MODALITIES
+from modelassay.runner.infer import keeps_outputs
 from modelassay.runner.job import outputs_file, predictions_file
 from modelassay.runner.spans import Span
 from modelassay.spec.catalog import Entry
@@ -80,6 +82,7 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
     if not waiting or run.has_stored("inference"):
         _log_finished(run, "infer")
         return
+    files = [*[outputs_file] * keeps_outputs(MODALITIES[plan.model.task]), predictions_file]
     with run.stage("infer", slot, "shared" if launcher.uses_this_machine else "none") as steps:
         samples = sum(plan.data.shards[index].samples for index in waiting)
         log.info("Running %s on %d samples of %s", plan.model.name, samples, plan.dataset.name)
@@ -89,7 +92,7 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
             launch = Launch(
                 f"infer-{slot}",
                 inputs_on_target(run, "infer", waiting),
-                [file(index) for index in waiting for file in (outputs_file, predictions_file)],
+                [file(index) for index in waiting for file in files],
                 advance=progress.update,
                 placed=_noting_placement(run),
             )
@@ -112,7 +115,7 @@ def score(run: RunContext) -> None:
         tools = {
             "placements": [run.read_json(name) for name in run.names("placements")],
             "modelassay": __version__,
-            "runner_sha256": runner_digest(),
+            "runner_sha256": runner_digest(plan.model),
         }
         run.store.save_scores(run.id, replace(scores, observed=scores.observed | tools))
 

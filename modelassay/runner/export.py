@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from modelassay.errors import InputError
-from modelassay.protocols import Json, OnnxExporter
+from modelassay.protocols import Json, OnnxExporter, Tensors
 from modelassay.runner.job import Job, shard_file
 from modelassay.runner.session import Session, read_shard
 from modelassay.runner.spans import Recorder
@@ -15,7 +15,16 @@ MODEL_FILE = "model.onnx"
 # Of the largest output. Float32 rounding stays near a millionth of it.
 TOLERANCE = 1e-3
 REDUCED_TOLERANCE = 5e-2
+_MOST_VALUES = 1 << 19
 EXPORT_FOLDER, PROBES_FOLDER = Path("export"), Path("probes")
+
+
+def _thinned(outputs: Tensors) -> Tensors:
+    """Of a large output, values from all over it."""
+    return {
+        name: each if each.size <= _MOST_VALUES else each.ravel()[:: each.size // _MOST_VALUES | 1]
+        for name, each in outputs.items()
+    }
 
 
 def export(job: Job) -> Json:
@@ -26,7 +35,8 @@ def export(job: Job) -> Json:
     shard = read_shard(shard_file(job.shards[0]))
     samples = [session.prepare(*sample, Recorder()) for sample in islice(shard, 6)] * 6
     is_fixed = session.modality.input_shape(session.preprocessing) is not None
-    can_batch = is_fixed or session.modality.padding_mask is not None
+    is_batched = session.modality.default_batch_size(session.preprocessing) > 1
+    can_batch = is_fixed or (session.modality.padding_mask is not None and is_batched)
     if session.model.batch_sensitive or session.fixed_batch_size == 1 or not can_batch:
         batches = [samples[index : index + 1] for index in range(3)]
     else:
@@ -34,13 +44,15 @@ def export(job: Job) -> Json:
         batches = [samples[:2], samples[2:3], samples[3:6][: session.fixed_batch_size]]
     probes = [session.feeds(batch) for batch in batches]
     rank = next(iter(probes[0].values())).ndim
-    free_axes = [0] * (len(batches[0]) > 1) + ([] if is_fixed else list(range(1, rank)))
+    free_axes = [0] * (len(next(iter(probes[0].values()))) > 1) + ([] if is_fixed else list(range(1, rank)))
     EXPORT_FOLDER.mkdir()
     PROBES_FOLDER.mkdir()
     session.runtime.export(session.model, probes[0], free_axes, EXPORT_FOLDER / MODEL_FILE)
     for index, feeds in enumerate(probes):
         np.savez(PROBES_FOLDER / f"{index}.inputs.npz", allow_pickle=False, **feeds)
-        np.savez(PROBES_FOLDER / f"{index}.outputs.npz", allow_pickle=False, **session.model.run(feeds))
+        np.savez(
+            PROBES_FOLDER / f"{index}.outputs.npz", allow_pickle=False, **_thinned(session.model.run(feeds))
+        )
     return {}
 
 
@@ -49,7 +61,7 @@ def check_export(session: Session, probes: Path) -> Json:
     tolerance = TOLERANCE if session.workload.precision == "float32" else REDUCED_TOLERANCE
     differences = []
     for inputs in sorted(probes.glob("*.inputs.npz")):
-        outputs = session.model.run(dict(np.load(inputs)))
+        outputs = _thinned(session.model.run(dict(np.load(inputs))))
         for name, expected in np.load(inputs.with_name(inputs.name.replace("inputs", "outputs"))).items():
             same_shape = outputs[name].shape == expected.shape
             difference = (

@@ -1,6 +1,7 @@
 """Fitting a pipeline's tensors to the inputs that a model states."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -83,9 +84,31 @@ def _cast(tensor: NDArray[Any], spec: TensorSpec) -> NDArray[Any]:
     return cast
 
 
-def choose_output(outputs: Tensors, name: str | None) -> NDArray[Any]:
-    if name is None and len(outputs) != 1:
-        raise InputError(f'the model gives {listing(outputs)}; choose one with "output: {{name: NAME}}"')
-    if name is not None and name not in outputs:
-        raise InputError(f'"output.name" is an {unknown("output", name, outputs)}')
-    return np.asarray(outputs[name or next(iter(outputs))])
+def choose_outputs(
+    outputs: Tensors, wanted: Sequence[str], name: str | None, names: Mapping[str, str]
+) -> Tensors:
+    """Under the names that the task wants: by name, and by elimination only where there is one output."""
+    chosen = {}
+    for role in wanted:
+        given = names.get(role, name)
+        if given is not None and given not in outputs:
+            raise InputError(f'"output" names an {unknown("output", given, outputs)}')
+        if given is None and role not in outputs and not len(outputs) == 1 == len(wanted):
+            how = f'"output: {{names: {{{role}: OUTPUT, …}}}}"' if wanted[1:] else '"output: {name: NAME}"'
+            raise InputError(f"the model gives {listing(outputs)}; choose its {role} with {how}")
+        chosen[role] = np.asarray(outputs[given or (role if role in outputs else next(iter(outputs)))])
+    return chosen
+
+
+def split(outputs: Tensors, rows: Sequence[int], padded_to: int | None) -> list[Tensors]:
+    """Each sample's rows, without those that padded the batch."""
+    for output in outputs.values():
+        if output.ndim == 0 or len(output) != (padded_to or sum(rows)):
+            raise InputError(
+                f"for a batch of {padded_to or sum(rows)} the model gives the shape {list(output.shape)}; "
+                "it must give a row for each"
+            )
+    return [
+        {name: output[end - count : end] for name, output in outputs.items()}
+        for count, end in zip(rows, accumulate(rows), strict=True)
+    ]

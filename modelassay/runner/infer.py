@@ -1,22 +1,23 @@
 """Predictions for every sample of some shards."""
 
+import hashlib
 import io
 import json
+import zipfile
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from modelassay.errors import RunError, listing
-from modelassay.files import hash_bytes
-from modelassay.protocols import Json, Prepared
+from modelassay.protocols import Json, Modality, Prepared
 from modelassay.runner.expectations import survey
 from modelassay.runner.export import check_export
 from modelassay.runner.job import Job, deliver, outputs_file, predictions_file, shard_file
-from modelassay.runner.session import Session, read_shard
+from modelassay.runner.measures import Measurer
+from modelassay.runner.session import NotFinite, Session, read_shard
 from modelassay.runner.spans import Recorder
 from modelassay.runner.supervisor import PROGRESS_MARK
 
@@ -34,32 +35,48 @@ def infer(job: Job) -> Json:
         with span("check export"):
             description["export"] = check_export(session, Path(job.probes))
     for index in job.shards:
-        result, outputs = predict(session, read_shard(shard_file(index)), span)
-        buffer = io.BytesIO()
-        np.save(buffer, outputs)
-        deliver(outputs_file(index), buffer.getvalue())
+        with zipfile.ZipFile(shard_file(index)) as shard:
+            result, scores = predict(session, read_shard(shard_file(index)), span, shard)
+        if keeps_outputs(session.modality):
+            buffer = io.BytesIO()
+            np.save(buffer, scores)
+            deliver(outputs_file(index), buffer.getvalue())
         # Last: a shard whose predictions exist is finished.
         deliver(predictions_file(index), json.dumps(result | description | {"spans": span.drain()}))
     return {}
 
 
+def keeps_outputs(modality: Modality) -> bool:
+    """A classifier's are small, and say how two runs differ. A language model's would fill the disk."""
+    return modality.contents.label == "class"
+
+
 def predict(
-    session: Session, samples: Iterable[tuple[str, bytes]], span: Recorder
+    session: Session,
+    samples: Iterable[tuple[str, bytes]],
+    span: Recorder,
+    shard: zipfile.ZipFile | None = None,
 ) -> tuple[Json, NDArray[Any]]:
-    """The predictions and the outputs, in the order of the samples."""
+    """The predictions, and the outputs that are kept, in the order of the samples."""
     predictions: dict[int, Json] = {}
     rows: dict[int, NDArray[Any]] = {}
+    measurer = Measurer(session)
     for batch in _batches(session, samples, span):
-        output, answers = session.answer([prepared for *_, prepared in batch], span)
-        _refuse_non_finite(output, batch)
-        for (position, sample_id, prepared), row, answer in zip(batch, output, answers, strict=True):
-            rows[position] = row.copy()
+        try:
+            answers = session.answer([prepared for *_, prepared in batch], span)
+        except NotFinite as error:
+            raise NotFinite(error.position, f"sample {batch[error.position][1]}") from None
+        for (position, sample_id, prepared), each in zip(batch, answers, strict=True):
+            digest = hashlib.sha256()
+            for output in each.outputs.values():
+                digest.update(np.ascontiguousarray(output).data)
+            if keeps_outputs(session.modality):
+                [rows[position]] = next(iter(each.outputs.values())).copy()
             predictions[position] = {
                 "id": sample_id,
                 "truncated": prepared.truncated,
-                "output_sha256": hash_bytes(row.tobytes()),
-                "answer": answer,
-            }
+                "output_sha256": digest.hexdigest(),
+            } | measurer.record(each.answer, shard, position)
         print(f"\n{PROGRESS_MARK}{len(batch)}", flush=True)
     size, reason = session.batching()
     order = "by length within a shard" if _is_padded(session) else "as in the dataset"
@@ -67,7 +84,7 @@ def predict(
         "predictions": [predictions[position] for position in sorted(predictions)],
         "batching": {"size": size, "reason": reason, "order": order},
     }
-    return result, np.stack([rows[position] for position in sorted(rows)])
+    return result, np.array([rows[position] for position in sorted(rows)])
 
 
 def _is_padded(session: Session) -> bool:
@@ -84,19 +101,6 @@ def _batches(session: Session, given: Iterable[tuple[str, bytes]], span: Recorde
     samples = prepared()
     if mask := session.modality.padding_mask:
         # Neighbours in length waste little on padding.
-        samples = iter(sorted(samples, key=lambda ready: len(ready[2].tensors[mask])))
+        samples = iter(sorted(samples, key=lambda ready: max(len(row[mask]) for row in ready[2].rows)))
     samples = chain([next(samples)], samples)
-    size, _ = session.batching()
-    while batch := list(islice(samples, size)):
-        yield batch
-
-
-def _refuse_non_finite(output: NDArray[Any], batch: list[_Ready]) -> None:
-    # Minus infinity is a fair log-probability; the others would be ranked as if they were scores.
-    flat = output.reshape(len(batch), -1)
-    faulty = np.isnan(flat).any(axis=1) | ~np.isfinite(flat.max(axis=1))
-    if faulty.any():
-        ids = listing(sample_id for (_, sample_id, _), bad in zip(batch, faulty, strict=True) if bad)
-        raise RunError(
-            f"the model gave NaN or infinity for sample {ids}; check the weights and the pre-processing"
-        )
+    return session.batches(samples, lambda ready: ready[2], session.batching()[0])

@@ -13,6 +13,7 @@ from modelassay.runner.supervisor import ASK_MARK, FILE_MARK
 
 JOB_FILE = "job.json"
 MODEL_FOLDER, TOKENIZER_FOLDER, BUILDER_FOLDER = "model", "tokenizer", "builder"
+CODE_FOLDER = "code"
 SHARD_INDEX = "ids.json"
 PROFILE_FILE = "profile.json"
 
@@ -33,6 +34,11 @@ Action = Literal[
 
 def shard_file(index: int) -> str:
     return f"shards/{index}.zip"
+
+
+def label_member(position: int, *, is_file: bool) -> str:
+    """A shard holds labels only for custom metrics."""
+    return f"{position}.label{'' if is_file else '.json'}"
 
 
 def predictions_file(index: int) -> str:
@@ -85,6 +91,13 @@ class Workload:
     dtype: str | None
     input_names: dict[str, str]
     output_name: str | None
+    output_names: dict[str, str] = field(default_factory=dict)
+    # Custom steps, and then the modality's decoder.
+    post_steps: list[tuple[str, Json]] = field(default_factory=list)
+    # The custom ones by name, and what they need to give an answer in the dataset's terms.
+    metrics: dict[str, Json] = field(default_factory=dict)
+    label_match: Json | None = None
+    label_offset: int | None = None
     batch_size: int | None = None
     threads: int | None = None
     # How many runners share the cores.

@@ -3,13 +3,19 @@
 import json
 import pkgutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
 
-from modelassay.errors import InputError, ModelassayError
+from modelassay.errors import InputError, ModelassayError, RunError
+from modelassay.modalities.custom import NAME as CUSTOM
+from modelassay.modalities.custom import Custom, step_classes
+from modelassay.modalities.stepping import Steps, shape_of
 from modelassay.profiles import PREDICT
 from modelassay.protocols import (
     Json,
@@ -26,11 +32,44 @@ from modelassay.protocols import (
 from modelassay.runner import feeds
 from modelassay.runner.job import SHARD_INDEX, Workload
 
+T = TypeVar("T")
+
 
 def read_shard(path: str) -> Iterator[tuple[str, bytes]]:
     with zipfile.ZipFile(path) as archive:
         for position, sample_id in enumerate(json.loads(archive.read(SHARD_INDEX))):
             yield sample_id, archive.read(str(position))
+
+
+def build_pipeline(workload: Workload, modality: Modality) -> tuple[Preprocessing, Pipeline]:
+    classes = step_classes(modality)
+    steps = [classes[name](**options) for name, options in workload.steps]
+    decoders = (modality.decoders[name](**options) for name, options in workload.post_steps if name != CUSTOM)
+    preprocessing = Preprocessing(steps, workload.layout, workload.dtype, next(decoders, None))
+    tokenizer = Path(workload.tokenizer_path) if workload.tokenizer_path else None
+    return preprocessing, modality.pipeline(preprocessing, tokenizer)
+
+
+class NotFinite(RunError):
+    def __init__(self, position: int, sample: str = "a sample") -> None:
+        super().__init__(
+            f"the model gave NaN or infinity for {sample}; check the weights and the pre-processing"
+        )
+        # In its batch.
+        self.position = position
+
+
+def _refuse_non_finite(outputs: Tensors, position: int) -> None:
+    # Minus infinity is a fair log-probability; the others would be ranked as if they were scores.
+    if any(each.dtype.kind == "f" and each.size and not np.isfinite(each.max()) for each in outputs.values()):
+        raise NotFinite(position)
+
+
+@dataclass(frozen=True)
+class Answered:
+    # The sample's rows of the outputs that its answer was read from.
+    outputs: Tensors
+    answer: Any
 
 
 class Session:
@@ -40,6 +79,8 @@ class Session:
         self.runtime: Runtime = pkgutil.resolve_name(workload.runtime)
         self.modality: Modality = pkgutil.resolve_name(workload.modality)
         self.use_steps(workload.steps, workload.layout)
+        post_steps = [Custom(**options) for name, options in workload.post_steps if name == CUSTOM]
+        self._post_steps = Steps(post_steps) if post_steps else None
         self.request = LoadRequest(
             workload.format,
             Path(workload.model_path).absolute(),
@@ -50,6 +91,8 @@ class Session:
             workload.providers,
             workload.tuning,
             (Path(workload.builder[0]).absolute(), workload.builder[1]) if workload.builder else None,
+            self.modality.optional_tensors,
+            self.modality.generation(self.preprocessing),
         )
         try:
             self.model = self.runtime.load(self.request)
@@ -62,46 +105,67 @@ class Session:
             ) from error
 
     def use_steps(self, steps: Sequence[tuple[str, Json]], layout: str | None) -> None:
-        instances = [self.modality.steps[name](**options) for name, options in steps]
-        self.preprocessing = Preprocessing(instances, layout, self.workload.dtype)
-        tokenizer = Path(self.workload.tokenizer_path) if self.workload.tokenizer_path else None
-        self.pipeline: Pipeline = self.modality.pipeline(self.preprocessing, tokenizer)
+        workload = replace(self.workload, steps=list(steps), layout=layout)
+        self.preprocessing, self.pipeline = build_pipeline(workload, self.modality)
+        self._wanted = self.modality.outputs(self.preprocessing)
         self._bound: dict[str, TensorSpec] = {}
 
     def prepare(self, sample_id: str, content: bytes, span: Span) -> Prepared:
         try:
             prepared = self.pipeline.prepare(content, span)
         except InputError as error:
-            raise InputError(f"sample {sample_id}: {error}; mend it, or take it out of the dataset") from None
+            remedy = "" if "; " in str(error) else "; mend it, or take it out of the dataset"
+            raise InputError(f"sample {sample_id}: {error}{remedy}") from None
         if not self._bound:
             optional = self.modality.optional_tensors
             self._bound = feeds.bind(self.model.inputs, prepared.tensors, optional, self.workload.input_names)
-        return prepared
+        return replace(prepared, context=(prepared.context, content)) if self._post_steps else prepared
 
     def feeds(self, samples: Sequence[Prepared]) -> Tensors:
         batch = self.pipeline.collate(samples)
         return {spec.name: feeds.fit(batch[tensor], spec) for tensor, spec in self._bound.items()}
 
-    def output(self, outputs: Tensors, samples: int) -> NDArray[Any]:
-        """The chosen output, without the rows that padded the batch."""
-        output = feeds.choose_output(outputs, self.workload.output_name)
-        rows = self.fixed_batch_size or samples
-        if output.ndim == 0 or len(output) != rows:
-            raise InputError(
-                f"for {rows} samples the model gives the shape {list(output.shape)}; "
-                "it must give a row for each"
-            )
-        return output[:samples]
-
-    def answer(self, samples: Sequence[Prepared], span: Span) -> tuple[NDArray[Any], list[Json]]:
-        """The chosen output, and each sample's prediction."""
+    def answer(self, samples: Sequence[Prepared], span: Span) -> list[Answered]:
         with span("collate"):
             batch = self.feeds(samples)
         with span(PREDICT):
             outputs = self.model.run(batch)
         with span("postprocess"):
-            output = self.output(outputs, len(samples))
-            return output, self.pipeline.postprocess(output)
+            if not self._post_steps:
+                outputs = self._chosen(outputs)
+            rows, padded_to = [len(each.rows) for each in samples], self.fixed_batch_size
+            # Of one sample, a model may give outputs with no axis for the batch, as detectors do.
+            is_free = self._post_steps or not self._wanted or self.modality.contents.label == "boxes"
+            is_whole = is_free and rows == [padded_to or 1] == [1]
+            parts = [outputs] if is_whole else feeds.split(outputs, rows, padded_to)
+            answered = []
+            for position, (own, sample) in enumerate(zip(parts, samples, strict=True)):
+                _refuse_non_finite(own, position)
+                answered.append(self._answer(own, sample, position))
+            return answered
+
+    def _chosen(self, outputs: Tensors) -> Tensors:
+        name = self.workload.output_name
+        wanted = self._wanted or ([name] if name else list(outputs))
+        return feeds.choose_outputs(outputs, wanted, name, self.workload.output_names)
+
+    def _answer(self, outputs: Tensors, sample: Prepared, position: int) -> Answered:
+        if not self._post_steps:
+            return Answered(outputs, self.pipeline.postprocess(outputs, sample))
+        context, content = sample.context
+        # Copies, since a function may well work in place.
+        value = self._post_steps.last({name: each.copy() for name, each in outputs.items()}, content)
+        if self._wanted:
+            named = value if isinstance(value, Mapping) else {"output": value}
+            value = outputs = self._chosen({name: np.asarray(each) for name, each in named.items()})
+            _refuse_non_finite(outputs, position)
+        return Answered(outputs, self.pipeline.postprocess(value, replace(sample, context=context)))
+
+    def batches(self, items: Iterable[T], sample_of: Callable[[T], Prepared], size: int) -> Iterator[list[T]]:
+        """Where nothing marks padding, only samples of one shape share a batch."""
+        is_padded = self.modality.padding_mask is not None
+        for _, alike in groupby(items, lambda item: is_padded or shape_of(sample_of(item))):
+            yield from iter(partial(lambda rest: list(islice(rest, size)), alike), [])
 
     @property
     def fixed_batch_size(self) -> int | None:

@@ -2,14 +2,15 @@
 
 import io
 import pkgutil
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
-from modelassay.protocols import Json, Modality, Preprocessing
+from modelassay.modalities.stepping import no_span
+from modelassay.protocols import Json
 from modelassay.runner.expectations import survey
 from modelassay.runner.job import Job, deliver
+from modelassay.runner.session import build_pipeline
 
 SAMPLES_FOLDER = "samples"
 # The last entry of a trail: the sample as a batch of one, in the model's layout and type.
@@ -25,16 +26,15 @@ def record_steps(job: Job) -> Json:
     assert job.workload
     workload = job.workload
     survey(workload)
-    modality: Modality = pkgutil.resolve_name(workload.modality)
-    steps = [modality.steps[name](**options) for name, options in workload.steps]
-    tokenizer = Path(workload.tokenizer_path) if workload.tokenizer_path else None
-    pipeline = modality.pipeline(Preprocessing(steps, workload.layout, workload.dtype), tokenizer)
+    _, pipeline = build_pipeline(workload, pkgutil.resolve_name(workload.modality))
     names: list[str] = []
     for file in Path(SAMPLES_FOLDER).iterdir():
         content = file.read_bytes()
         trail = [(name, np.array(value)) for name, value in pipeline.walk(content)]
-        batch = pipeline.collate([pipeline.prepare(content, lambda _: nullcontext())])
-        trail.append((INPUT, np.concatenate([batch[name] for name in sorted(batch)])))
+        batch = pipeline.collate([pipeline.prepare(content, no_span)])
+        tensors = [batch[name] for name in sorted(batch)]
+        is_alike = len({each.shape for each in tensors}) == 1
+        trail.append((INPUT, np.concatenate(tensors, axis=0 if is_alike else None)))
         names, buffer = [name for name, _ in trail], io.BytesIO()
         np.savez(buffer, *(value for _, value in trail))
         deliver(record_file(file.name), buffer.getvalue())

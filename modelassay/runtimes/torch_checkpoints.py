@@ -1,15 +1,14 @@
 """PyTorch modules from timm's folders, TorchScript files, and state dicts with a builder."""
 
-import importlib.util
 import inspect
 import pickle
-import sys
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from modelassay.errors import InputError, listing
+from modelassay.modalities.custom import blaming, function_in
 from modelassay.protocols import LoadRequest
 
 # Under which training loops keep the weights, beside the optimiser's state.
@@ -73,7 +72,9 @@ def built_module(request: LoadRequest) -> Any:
 
     assert request.builder
     file, function = request.builder
-    module = _call(file, function)
+    build = function_in(file, function)
+    with blaming(file, f"{function} must work with no arguments"):
+        module = build()
     if not isinstance(module, torch.nn.Module):
         raise InputError(
             f"{function} in {file.name} returns {type(module).__name__}; it must return a torch.nn.Module"
@@ -97,34 +98,6 @@ def _untied(module: Any, names: set[str], weights: Mapping[str, Any]) -> list[st
     state = module.state_dict()
     loaded = {(state[name].data_ptr(), state[name].shape) for name in weights if name in state}
     return sorted(name for name in names if (state[name].data_ptr(), state[name].shape) not in loaded)
-
-
-def _call(file: Path, function: str) -> Any:
-    spec = importlib.util.spec_from_file_location("modelassay_builder", file)
-    if not (spec and spec.loader):
-        raise InputError(f"the builder {file.name} is no Python file; its name must end in .py")
-    code = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(code)
-        if not callable(build := getattr(code, function, None)):
-            own = [
-                name for name, each in vars(code).items() if getattr(each, "__module__", None) == spec.name
-            ]
-            raise InputError(f"{file.name} has no function {function}; it defines {listing(own) or 'none'}")
-        return build()
-    except InputError:
-        raise
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"{file.name} imports {error.name}, which the stack lacks; use a stack that has its package, or "
-            f"if it is yours, move its code into {file.name}: no other file goes with it"
-        ) from error
-    except Exception as error:
-        lines = [frame.lineno for frame in inspect.trace() if frame.filename == str(file)]
-        where = f"{file.name}:{lines[-1]}" if lines else file.name
-        raise InputError(
-            f"{where}: {type(error).__name__}: {error}; {function} must work with no arguments"
-        ) from error
 
 
 def _read_weights(path: Path) -> Any:

@@ -121,6 +121,8 @@ def resolve(catalog: Catalog, cell: Cell) -> Cell:
         raise _Unsuited("neither the model nor the matrix names a dataset")
     # A default that is wrong is a fault of the manifests. A choice of the matrix may just not suit.
     dataset = dataset or dataset_for(catalog, model)
+    if not dataset.manifest.source:
+        raise _Unsuited(f"{dataset.manifest.name} has not been supplied")
     default_stack = None if stack else stack_for(catalog, model, target=target)
     try:
         model = in_precision(model, cell.settings.precision)

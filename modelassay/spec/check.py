@@ -16,6 +16,7 @@ from modelassay.spec.pod_template import read_pod_template
 from modelassay.spec.references import calibration_for, dataset_for, export_origin, named_tokenizer, stack_for
 from modelassay.spec.source import Source
 from modelassay.spec.stack import Stack
+from modelassay.spec.steps import source_of
 from modelassay.spec.sweep import Sweep
 from modelassay.spec.target import Target
 
@@ -98,6 +99,7 @@ def _local_paths(manifest: object) -> Iterator[tuple[KeyPath, Path]]:
             ("model", "builder"): manifest.model.builder,
             ("labels",): manifest.labels,
             ("preprocess",): named_tokenizer(manifest),
+            **{key_path: source_of(code) for key_path, code in manifest.custom_code.items()},
         }
     elif isinstance(manifest, Dataset):
         sources = {("source",): manifest, ("labels",): manifest.labels, ("classes",): manifest.classes}

@@ -1,15 +1,16 @@
 """A published figure."""
 
 import re
+from collections.abc import Iterator
 from decimal import Decimal
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator
 
-from modelassay.registry import METRICS
-from modelassay.spec.base import FieldError, Frozen, Name, choices_of, registered_in
+from modelassay.protocols import Scale
+from modelassay.spec.base import Frozen, Name
 
-_FIGURE = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?) ?(?P<percent>%)?")
+_FIGURE = re.compile(r"(?P<number>-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?) ?(?P<percent>%)?")
 _RELATIVE_TOLERANCE = Decimal("0.001")
 
 
@@ -20,20 +21,16 @@ def _decimal(figure: str) -> Decimal:
     return Decimal(match["number"]).scaleb(-2 if match["percent"] else 0)
 
 
-def _fraction(figure: str) -> str:
-    number = _decimal(figure)
-    if number > 1:
-        remedy = f"write {figure}% or {number.scaleb(-2)}" if "%" not in figure else "100% is the most"
-        raise ValueError(f"{figure} is outside this metric's range of 0 to 1; {remedy}")
+def _figure(figure: str) -> str:
+    _decimal(figure)
     return figure
 
 
-Figure = Annotated[str, AfterValidator(_fraction)]
-MetricName = Annotated[str, registered_in(METRICS), Field(json_schema_extra=choices_of(METRICS))]
+Figure = Annotated[str, AfterValidator(_figure)]
 
 
 class Claim(Frozen):
-    metric: MetricName
+    metric: str
     value: Figure
     """As it was published, such as 80.38% or 0.8038: its digits set the default tolerance."""
     dataset: Name
@@ -43,24 +40,29 @@ class Claim(Frozen):
     source: str | None = None
     """Where it was published."""
 
-    @model_validator(mode="after")
-    def _has_digits_to_judge(self) -> Self:
+    def faults(self, scale: Scale) -> Iterator[tuple[str, str]]:
+        """Each key that can't be meant as it is written, for a metric of this scale."""
+        is_fraction = scale in ("share", "rate", "correlation")
+        for key, figure in (("value", self.value), ("tolerance", self.tolerance or "0")):
+            number, is_percent = _decimal(figure), "%" in figure
+            if number < 0 and (key == "tolerance" or scale not in ("correlation", "number")):
+                yield key, f"{figure} is below 0, which this can't be; mend it"
+            if is_fraction and abs(number) > 1 and not (is_percent and scale == "rate"):
+                remedy = "100% is the most" if is_percent else f"write {figure}% or {number.scaleb(-2)}"
+                yield key, f"{figure} is outside this metric's range of 0 to 1; {remedy}"
+            if is_percent and scale == "positive":
+                yield key, f"this metric is no percentage; write {figure.rstrip('% ')} in its own units"
+        if not is_fraction:
+            return
         if self.tolerance is None and self.allowed_difference >= 0.5:
             remedy = f"write {self.value}.00 or {self.claimed:.0%}, or give a tolerance"
-            raise FieldError(f"{self.value} has too few digits to be judged; {remedy}", "value")
-        return self
-
-    @model_validator(mode="after")
-    def _tolerance_has_clear_units(self) -> Self:
+            yield "value", f"{self.value} has too few digits to be judged; {remedy}"
         # Beside 80.38%, "0.5" means half a point, and read as a fraction would reproduce anything.
         bare = self.tolerance and "%" in self.value and "%" not in self.tolerance
         if bare and self.allowed_difference >= 0.05:
             points = f"{self.allowed_difference * 100:g}"
-            message = (
-                f"a tolerance of {self.tolerance} is {points} points; write {self.tolerance}% or {points}%"
-            )
-            raise FieldError(message, "tolerance")
-        return self
+            remedy = f"write {self.tolerance}% or {points}%"
+            yield "tolerance", f"a tolerance of {self.tolerance} is {points} points; {remedy}"
 
     @property
     def claimed(self) -> float:
@@ -72,4 +74,4 @@ class Claim(Frozen):
             return float(_decimal(self.tolerance))
         value = _decimal(self.value)
         half_last_digit = Decimal(5).scaleb(int(value.as_tuple().exponent) - 1)
-        return float(value * _RELATIVE_TOLERANCE + half_last_digit)
+        return float(abs(value) * _RELATIVE_TOLERANCE + half_last_digit)

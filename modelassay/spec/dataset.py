@@ -5,11 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from modelassay.errors import unknown
 from modelassay.registry import DATASET_FORMATS, MODALITIES
 from modelassay.spec.base import FieldError, Manifest, Name, choices_of, registered_in
 from modelassay.spec.class_names import Classes
 from modelassay.spec.model import Task
-from modelassay.spec.source import ShortSource, Source
+from modelassay.spec.source import Location, ShortSource, Source
 
 
 def _label_pattern(pattern: str) -> str:
@@ -28,13 +29,16 @@ class Dataset(Source, Manifest):
     kind: Literal["dataset"]
     task: Task
     license: str | None = None
+    source: Location = ""
+    obtain: str | None = None
+    """In place of `source`, for data that can't be downloaded freely: how to get it."""
     format: Annotated[
         str, registered_in(DATASET_FORMATS), Field(json_schema_extra=choices_of(DATASET_FORMATS))
     ]
     labels: ShortSource | None = None
-    """For `image-list`: a file of one "FILE CLASS" a line."""
-    columns: dict[Literal["text", "label"], str] | None = None
-    """For `table`: the header of each column. The defaults are `text` and `label`."""
+    """The file or folder of labels, for a format that keeps them apart."""
+    columns: dict[str, str] | None = None
+    """The header of each part of a sample, of its `label` and of any `group`. In `npz`, the arrays' names."""
     pattern: Annotated[str, AfterValidator(_label_pattern)] | None = None
     """For `file-names`: a regular expression whose group `label` finds the class in a file's name."""
     include: str | None = None
@@ -49,10 +53,12 @@ class Dataset(Source, Manifest):
 
     @model_validator(mode="after")
     def _keys_fit_the_format(self) -> Self:
+        if not (self.source or self.obtain):
+            raise FieldError('"source" is missing; add it', "source")
         reader = DATASET_FORMATS[self.format]
-        medium = MODALITIES[self.task].medium
-        if reader.medium != medium:
-            fitting = [name for name in DATASET_FORMATS.names() if DATASET_FORMATS[name].medium == medium]
+        contents = MODALITIES[self.task].contents
+        if not reader.holds(contents):
+            fitting = [name for name in DATASET_FORMATS.names() if DATASET_FORMATS[name].holds(contents)]
             raise FieldError(
                 f"{self.format} can't hold {self.task} data; use {' or '.join(fitting)}", "format"
             )
@@ -62,4 +68,8 @@ class Dataset(Source, Manifest):
                 raise FieldError(f'the format {self.format} needs "{key}"; add it', "format")
             if given and key not in (*reader.required_keys, *reader.optional_keys):
                 raise FieldError(f'the format {self.format} has no use for "{key}"; remove it', key)
+        for role in (self.columns or {}).keys() - set(roles := [*contents.roles, "group"]):
+            raise FieldError(unknown("key", role, roles), "columns", role)
+        if self.classes and contents.label not in ("class", "tags"):
+            raise FieldError(f'{self.task} data has no use for "classes"; remove it', "classes")
         return self

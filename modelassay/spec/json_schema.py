@@ -1,9 +1,11 @@
 """A JSON Schema of the manifests, for editors."""
 
+from collections import defaultdict
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
+from modelassay.modalities.custom import step_classes
 from modelassay.registry import MODALITIES
 from modelassay.spec.catalog import KINDS
 from modelassay.spec.steps import options_adapter
@@ -34,11 +36,13 @@ def manifest_schema() -> dict[str, Any]:
 
 
 def _step_schema() -> dict[str, Any]:
-    steps = {}
-    for task in MODALITIES.names():
-        for name, step_class in MODALITIES[task].steps.items():
+    # Tasks have steps of one name with different options.
+    forms: dict[str, dict[type, Any]] = defaultdict(dict)
+    for modality in map(MODALITIES.__getitem__, MODALITIES.names()):
+        for name, step_class in [*step_classes(modality).items(), *modality.decoders.items()]:
             options = options_adapter(step_class).json_schema()["$defs"][step_class.__name__]
-            steps[name] = options | {"type": ["object", "null"], "additionalProperties": False}
+            forms[name][step_class] = options | {"type": ["object", "null"], "additionalProperties": False}
+    steps = {name: {"anyOf": list(each.values())} for name, each in forms.items()}
     one_step = {"type": "object", "properties": steps, "additionalProperties": False, "maxProperties": 1}
     return {"anyOf": [{"enum": sorted(steps)}, one_step]}
 

@@ -1,7 +1,6 @@
 """The model manifest."""
 
-from dataclasses import asdict
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import (
@@ -9,22 +8,24 @@ from pydantic import (
     BeforeValidator,
     Field,
     PositiveInt,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from modelassay.errors import listing, unknown
-from modelassay.protocols import Precision, Preprocessing
-from modelassay.registry import MODALITIES, RUNTIMES
+from modelassay.modalities.custom import NAME as CUSTOM
+from modelassay.modalities.custom import Custom, step_classes
+from modelassay.modalities.text_steps import WithTokenizer
+from modelassay.protocols import LABELS_WITH_CLASSES, Precision, Preprocessing
+from modelassay.registry import MODALITIES, RUNTIMES, metric_for, metrics_of
 from modelassay.spec.base import FieldError, Frozen, Manifest, choices_of, registered_in
-from modelassay.spec.claim import Claim, MetricName
+from modelassay.spec.claim import Claim
 from modelassay.spec.class_names import ClassNames
+from modelassay.spec.custom_metric import CustomMetric, FunctionName, MetricChoice
 from modelassay.spec.hardware import Requirements
-from modelassay.spec.messages import explain
 from modelassay.spec.source import Location, Member, Sha256, Source
-from modelassay.spec.steps import Step, options_adapter
+from modelassay.spec.steps import Step, instances_of, source_of, written_out
 
 Task = Annotated[str, registered_in(MODALITIES), Field(json_schema_extra=choices_of(MODALITIES))]
 FrameworkName = Annotated[str, registered_in(RUNTIMES), Field(json_schema_extra=choices_of(RUNTIMES))]
@@ -40,12 +41,6 @@ def _version_range(text: str) -> str:
     return text
 
 
-def _identifier(name: str) -> str:
-    if not name.isidentifier():
-        raise ValueError(f'"{name}" can\'t be the name of a function; give the bare name, such as build')
-    return name
-
-
 class Framework(Frozen):
     name: FrameworkName
     version: Annotated[str, AfterValidator(_version_range)] | None = None
@@ -53,7 +48,7 @@ class Framework(Frozen):
 
 
 class Builder(Source):
-    function: Annotated[str, AfterValidator(_identifier)]
+    function: FunctionName
     """Takes no argument, and returns the module. It runs only inside the stack."""
 
 
@@ -130,7 +125,7 @@ class Input(Frozen):
     layout: Literal["CHW", "HWC"] | None = None
     """Of one image. The default is CHW."""
     dtype: Literal["float32", "float64", "uint8"] | None = None
-    """Of an image as the model gets it. The default is float32."""
+    """Of an image or array as the model gets it. The default is float32."""
     names: dict[str, str] = Field(default_factory=dict)
     """The model's input for each tensor of the pipeline, where there are several and the names differ."""
 
@@ -138,6 +133,8 @@ class Input(Frozen):
 class Output(Frozen):
     name: str | None = None
     """Needed where the model has several outputs."""
+    names: dict[str, str] = Field(default_factory=dict)
+    """The model's output for each one that the task reads, where there are several and the names differ."""
     label_offset: int | None = Field(None, ge=-1)
     """How many leading outputs are no class of the dataset: 1 for ImageNet models with a background.
     -1 where the dataset counts its classes from 1."""
@@ -156,6 +153,8 @@ class Model(Manifest):
     precision: Precision = "float32"
     """float32 takes no shortcut, such as TF32 on a GPU."""
     preprocess: tuple[Step, ...] = Field(min_length=1)
+    postprocess: tuple[Step, ...] = Field((), validate_default=True)
+    """Custom steps, and then how the task reads the outputs, where it has a choice."""
     input: Input = Input()
     output: Output = Output()
     labels: ClassNames | None = None
@@ -165,33 +164,29 @@ class Model(Manifest):
     batch_size: PositiveInt | None = None
     dataset: str | None = None
     """The dataset that is used unless a run names another."""
-    metrics: tuple[MetricName, ...] | None = Field(None, min_length=1)
+    metrics: tuple[MetricChoice, ...] | None = Field(None, min_length=1)
     claims: tuple[Claim, ...] = ()
 
     @field_validator("preprocess")
     @classmethod
     def _write_out_defaults(cls, steps: tuple[Step, ...], info: ValidationInfo) -> tuple[Step, ...]:
-        if "task" not in info.data:
+        if "task" not in info.data or not steps:
             return steps
         modality = MODALITIES[info.data["task"]]
-        classes = modality.steps
-        instances: list[Any] = []
-        for index, step in enumerate(steps):
-            if step.name not in classes:
-                raise FieldError(unknown("step", step.name, classes), index)
-            options = dict(step.options)
-            try:
-                if options.get("source"):
-                    origin = {key: options[key] for key in Source.model_fields if key in options}
-                    options |= Source.model_validate(origin, context=info.context).model_dump(
-                        exclude_none=True
-                    )
-                instances += options_adapter(classes[step.name]).validate_python([options])
-            except ValidationError as error:
-                path, message = next(explain(error, classes[step.name]))
-                raise FieldError(message, index, step.name, *path) from None
-        completed = zip(steps, modality.complete(instances) if instances else (), strict=True)
-        return tuple(step.model_copy(update={"options": asdict(instance)}) for step, instance in completed)
+        return written_out(steps, modality.complete(instances_of(steps, step_classes(modality), info)))
+
+    @field_validator("postprocess")
+    @classmethod
+    def _end_in_a_decoder(cls, steps: tuple[Step, ...], info: ValidationInfo) -> tuple[Step, ...]:
+        if "task" not in info.data:
+            return steps
+        decoders = MODALITIES[info.data["task"]].decoders
+        if decoders and all(step.name == CUSTOM for step in steps):
+            steps = (*steps, Step.model_validate(next(iter(decoders))))
+        instances = instances_of(steps, {**decoders, CUSTOM: Custom}, info)
+        for index in (index for index, step in enumerate(steps[:-1]) if step.name != CUSTOM):
+            raise FieldError(f"{steps[index].name} gives the answer, so it must be the last step", index)
+        return written_out(steps, instances)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -217,24 +212,86 @@ class Model(Manifest):
             raise FieldError(f'"layout" and "dtype" don\'t apply to {self.task}; remove them', "input")
         for index, message in modality.check(self.preprocessing):
             raise FieldError(message, "preprocess", index)
-        named = {"metrics": self.metrics or (), "claims": [claim.metric for claim in self.claims]}
-        for key, metrics in named.items():
-            for index, metric in enumerate(metrics):
-                if metric not in modality.metrics:
-                    raise FieldError(unknown(f"{self.task} metric", metric, modality.metrics), key, index)
+        if self.generates and not formats[self.model.format].generates:
+            remedy = 'use a "transformers" checkpoint on pytorch'
+            raise FieldError(
+                f"{self.model.format} models can't generate text here; {remedy}", "model", "format"
+            )
+        wanted = modality.outputs(self.preprocessing)
+        for role in self.output.names.keys() - set(wanted):
+            raise FieldError(unknown(f"output of {self.task}", role, wanted), "output", "names", role)
+        if self.output.name and (wanted[1:] or self.output.names):
+            raise FieldError(f'the task reads {listing(wanted)}; give only "names"', "output", "name")
+        if modality.contents.label not in LABELS_WITH_CLASSES:
+            given = {"labels": self.labels, "label_map": self.label_map, "output": self.output.label_offset}
+            for key in (key for key, value in given.items() if value):
+                raise FieldError(f"{self.task} has no classes to name or offset; remove this", key)
+        self._check_metrics()
         return self
+
+    def _check_metrics(self) -> None:
+        known, own = metrics_of(self.task), self.custom_metrics
+        for index, metric in enumerate(self.metrics or ()):
+            if isinstance(metric, str) and metric not in known:
+                raise FieldError(unknown(f"{self.task} metric", metric, known), "metrics", index)
+            if isinstance(metric, CustomMetric) and (metric.name in known or own[metric.name] is not metric):
+                raise FieldError(f'there is a metric "{metric.name}" already; rename this', "metrics", index)
+        for index, claim in enumerate(self.claims):
+            if claim.metric not in {*known, *own}:
+                raise FieldError(
+                    unknown(f"{self.task} metric", claim.metric, [*known, *own]), "claims", index
+                )
+            scale = "number" if claim.metric in own else metric_for(self.task, claim.metric).scale
+            for key, message in claim.faults(scale):
+                raise FieldError(message, "claims", index, key)
 
     @property
     def preprocessing(self) -> Preprocessing:
         modality = MODALITIES[self.task]
-        steps = [modality.steps[step.name](**step.options) for step in self.preprocess]
-        return Preprocessing(steps, self.input.layout or modality.default_layout, self.input.dtype)
+        steps = [step_classes(modality)[step.name](**step.options) for step in self.preprocess]
+        decoders = (
+            modality.decoders[each.name](**each.options) for each in self.postprocess if each.name != CUSTOM
+        )
+        layout = self.input.layout or modality.default_layout
+        return Preprocessing(steps, layout, self.input.dtype, next(decoders, None))
+
+    @property
+    def generates(self) -> bool:
+        return MODALITIES[self.task].generation(self.preprocessing) is not None
+
+    @property
+    def custom_metrics(self) -> dict[str, CustomMetric]:
+        return {each.name: each for each in self.metrics or () if isinstance(each, CustomMetric)}
 
     @property
     def metric_names(self) -> tuple[str, ...]:
         chosen = self.metrics or MODALITIES[self.task].default_metrics
-        return tuple(dict.fromkeys([*chosen, *(claim.metric for claim in self.claims)]))
+        names = (each if isinstance(each, str) else each.name for each in chosen)
+        return tuple(dict.fromkeys([*names, *(claim.metric for claim in self.claims)]))
 
     @property
-    def tokenize_step(self) -> Step | None:
-        return next((step for step in self.preprocess if step.name == "tokenize"), None)
+    def custom_code(self) -> dict[tuple[str, int], Custom]:
+        """Each custom step and metric, by its key and position."""
+        steps = {
+            (key, index): Custom(**step.options)
+            for key in ("preprocess", "postprocess")
+            for index, step in enumerate(getattr(self, key))
+            if step.name == CUSTOM
+        }
+        metrics = enumerate(self.metrics or ())
+        return steps | {("metrics", index): each.call for index, each in metrics if not isinstance(each, str)}
+
+    @property
+    def has_plain_steps(self) -> bool:
+        """None that does what only its author knows."""
+        return not self.custom_code and all(step.name != "prompt" for step in self.preprocess)
+
+    @property
+    def code_sources(self) -> list[Source]:
+        return list(dict.fromkeys(map(source_of, self.custom_code.values())))
+
+    @property
+    def tokenizer_step(self) -> WithTokenizer | None:
+        preprocessing = self.preprocessing
+        steps = (*preprocessing.steps, preprocessing.decoder)
+        return next((step for step in steps if isinstance(step, WithTokenizer)), None)

@@ -3,7 +3,10 @@
 import re
 from typing import Literal
 
+from pydantic import Field
+
 from modelassay.files import hash_json
+from modelassay.modalities.output_labels import LabelMatch
 from modelassay.protocols import Json
 from modelassay.spec.base import Frozen
 from modelassay.spec.dataset import Dataset
@@ -79,6 +82,7 @@ class Materials(Frozen):
     # The sha256 of the samples that a timing draws on.
     pool: str | None = None
     builder: Artifact | None = None
+    code: dict[str, Artifact] = Field(default_factory=dict)
 
 
 class Shard(Frozen):
@@ -101,17 +105,6 @@ class Data(Frozen):
     @property
     def samples(self) -> int:
         return sum(shard.samples for shard in self.shards)
-
-
-class LabelMatch(Frozen):
-    """How a position in the model's output becomes one of the dataset's labels."""
-
-    by: Literal["name", "index"]
-    # By name: the dataset's label for each class of the model, or None where it has no such class.
-    labels: tuple[str | None, ...] = ()
-    # By index: how many classes the dataset has, if that is known, and its highest label.
-    classes: int | None = None
-    highest: int = 0
 
 
 class Contradiction(Frozen):
@@ -163,6 +156,8 @@ class Plan(Frozen):
     # That of the weights.
     builder: Artifact | None = None
     quantizer: Quantizer | None = None
+    # The file of each custom step and metric, by its source as written.
+    code: dict[str, Artifact] = Field(default_factory=dict)
 
     @property
     def calibration(self) -> Calibration | None:
@@ -175,14 +170,13 @@ class Plan(Frozen):
         return [lock for lock in (*locks, self.tokenizer_converter) if lock]
 
     @property
+    def pinned(self) -> list[Artifact]:
+        return [*filter(None, (self.weights, self.tokenizer, self.builder)), *self.code.values()]
+
+    @property
     def blobs(self) -> list[str]:
         """The sha256 of every file that it pins."""
-        files = [
-            sha256
-            for each in (self.weights, self.tokenizer, self.builder)
-            if each
-            for sha256 in each.files.values()
-        ]
+        files = [sha256 for each in self.pinned for sha256 in each.files.values()]
         files += [self.calibration.shard] if self.calibration else []
         return [*files, self.data.truth, *(shard.sha256 for shard in self.data.shards)]
 

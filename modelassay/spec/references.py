@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from modelassay.errors import InputError, ManifestError, listing
 from modelassay.protocols import OnnxExporter, Precision
-from modelassay.registry import RUNTIMES
+from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.spec.base import Manifest
 from modelassay.spec.catalog import Catalog, Entry
 from modelassay.spec.dataset import Dataset
@@ -16,6 +16,7 @@ from modelassay.spec.hardware import Requirements
 from modelassay.spec.model import Model
 from modelassay.spec.source import Source
 from modelassay.spec.stack import Stack
+from modelassay.spec.steps import source_of
 from modelassay.spec.target import Target
 
 M = TypeVar("M", bound=Manifest)
@@ -32,6 +33,11 @@ def _follow(catalog: Catalog, model: Entry[Model], kind: type[M], reference: str
         raise model.error(path, str(error).partition("\n")[0]) from None
 
 
+def _suits(dataset: Dataset, model: Model) -> bool:
+    """A model of plain tensors may make what it likes of any task's samples."""
+    return dataset.task == model.task or MODALITIES[model.task].contents.medium == "tensors"
+
+
 def dataset_for(
     catalog: Catalog, model: Entry[Model], chosen: Entry[Dataset] | None = None
 ) -> Entry[Dataset]:
@@ -41,7 +47,7 @@ def dataset_for(
             ["name"], f'{manifest.name} names no dataset; add "dataset: NAME", or choose one for the run'
         )
     dataset = chosen or _follow(catalog, model, Dataset, str(manifest.dataset), "dataset")
-    if dataset.manifest.task != manifest.task:
+    if not _suits(dataset.manifest, manifest):
         message = (
             f"{dataset.manifest.name} is for {dataset.manifest.task}, and {manifest.name} does "
             f"{manifest.task}; choose another dataset"
@@ -55,7 +61,7 @@ def calibration_for(catalog: Catalog, model: Entry[Model]) -> Entry[Dataset] | N
         return None
     path = ("model", "quantize", "calibration")
     dataset = _follow(catalog, model, Dataset, quantize.calibration, *path)
-    if dataset.manifest.task != model.manifest.task:
+    if not _suits(dataset.manifest, model.manifest):
         message = (
             f"{quantize.calibration} is for {dataset.manifest.task}; name data for {model.manifest.task}"
         )
@@ -145,5 +151,4 @@ def lineage(catalog: Catalog, model: Entry[Model]) -> Iterator[Model]:
 
 
 def named_tokenizer(model: Model) -> Source | None:
-    options = model.tokenize_step.options if model.tokenize_step else {}
-    return Source(**{key: options[key] for key in Source.model_fields}) if options.get("source") else None
+    return source_of(step) if (step := model.tokenizer_step) and step.source else None

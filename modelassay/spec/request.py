@@ -76,6 +76,12 @@ class Request:
             dataset_entry = dataset_for(catalog, model_entry, find(Dataset, dataset) if dataset else None)
             require_local_files(dataset_entry)
             dataset = dataset_entry.manifest
+        if not dataset.source:
+            raise InputError(
+                f"{dataset.name} can't be downloaded freely. {dataset.obtain} Then name your copy in "
+                f"manifests/{dataset.name}.yaml:\n"
+                f"kind: dataset\nname: {dataset.name}\nextends: {dataset.name}\nsource: PATH"
+            )
         origin, calibration = export_origin(catalog, model_entry), calibration_for(catalog, model_entry)
         target_entry = find(Target, target or DEFAULT_TARGET)
         chosen_target = require_enabled(target_entry.manifest)

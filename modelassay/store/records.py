@@ -1,11 +1,12 @@
 """Results as values."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from modelassay.protocols import Json
+from modelassay.protocols import Json, Scale, Scored
 
 Status = Literal["running", "done", "failed"]
 Verdict = Literal["reproduced", "consistent", "refuted", "not-judged"]
@@ -19,6 +20,12 @@ class MetricResult:
     # The 95% interval.
     low: float
     high: float
+    scale: Scale = "share"
+    higher_is_better: bool = True
+
+    def lead_over(self, other: "MetricResult") -> float:
+        """Negative where this is the worse."""
+        return self.value - other.value if self.higher_is_better else other.value - self.value
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,9 @@ class Timing:
     emulated: bool
     # For each process.
     latencies_ms: Sequence[Sequence[float]]
+    # Of a model that generates: the median time to a sample's first token, and from one token to the next.
+    first_token_ms: float | None = None
+    per_token_ms: float | None = None
 
 
 @dataclass(frozen=True)
@@ -106,11 +116,23 @@ class SpanTotal:
 class Prediction:
     sample_id: str
     sample_sha256: str
+    # A class's name, or the JSON of any other label.
     label: str
-    # The model's best classes in the dataset's terms, best first, and their scores.
+    # A classifier's best classes in the dataset's terms, best first, and their scores. Any other model has
+    # its answer in a few words, and no scores.
     ranked: Sequence[str]
     scores: Sequence[float]
     output_sha256: str
+    # Of a model that is no classifier.
+    answer: Any = None
+    sample_group: str | None = None
+    # What each custom metric gave.
+    measures: Mapping[str, float] | None = None
+
+    @property
+    def scored(self) -> Scored:
+        label, answer = (self.label, self.ranked) if self.scores else (json.loads(self.label), self.answer)
+        return Scored(label, answer, self.sample_group, self.measures or {})
 
 
 @dataclass(frozen=True)
@@ -137,6 +159,7 @@ class Run:
     spans: Sequence[SpanTotal]
     # Where the run chose one in place of the manifest's.
     precision: str | None = None
+    task: str | None = None
 
     def timing(self, scope: str) -> Timing | None:
         """The first single-stream one, to set beside other runs'. An emulated one never is."""

@@ -15,9 +15,10 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    true,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "modelassay_version"
 
 metadata = MetaData()
@@ -54,6 +55,7 @@ runs = Table(
     # The DAG run that asked for it, if any.
     Column("origin", Text),
     Column("precision", Text),
+    Column("task", Text),
     Index("runs_by_time", "created_at"),
     Index("runs_by_fingerprint", "fingerprint"),
     Index("runs_by_origin", "origin"),
@@ -73,6 +75,8 @@ metrics = _rows_of_a_run(
     _required("name", Text),
     _required("version", Integer),
     *(_required(name, Double) for name in ("value", "low", "high")),
+    Column("scale", Text, nullable=False, server_default="share"),
+    Column("higher_is_better", Boolean, nullable=False, server_default=true()),
 )
 
 claims = _rows_of_a_run(
@@ -100,6 +104,7 @@ timings = _rows_of_a_run(
     _required("emulated", Boolean),
     Column("interference", JSON),
     _required("latencies_ms", JSON),
+    *(Column(name, Double) for name in ("first_token_ms", "per_token_ms")),
 )
 
 quality_checks = _rows_of_a_run(
@@ -185,6 +190,8 @@ predictions = _rows_of_a_run(
     "predictions",
     *(_required(name, Text) for name in ("sample_id", "sample_sha256", "label", "output_sha256")),
     *(_required(name, JSON) for name in ("ranked", "scores")),
+    *(Column(name, JSON(none_as_null=True)) for name in ("answer", "measures")),
+    Column("sample_group", Text),
 )
 
 reports = Table(

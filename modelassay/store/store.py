@@ -66,6 +66,7 @@ class Store:
             "stack": request.stack.name,
             "target": request.target.name,
             "precision": request.settings.precision,
+            "task": request.model.task,
         }
         with transaction(self.engine, writes=True) as connection:
             is_retry = (runs.c.origin == origin) & runs.c.samples.is_(None)

@@ -4,6 +4,7 @@ import argparse
 import re
 from decimal import Decimal
 from pathlib import Path
+from typing import NamedTuple
 
 from modelassay.cli.grammar.commands import Commands, positive
 
@@ -63,14 +64,26 @@ def _budget(text: str) -> list[tuple[str, float]]:
     return [(key, _above_zero(value)) for key, value in found]
 
 
-def margins(text: str) -> list[tuple[str, float]]:
+class Margin(NamedTuple):
+    # As a fraction, if it was written in percent.
+    figure: float
+    is_percent: bool
+
+
+def margins(text: str) -> list[tuple[str, Margin]]:
     found = []
     for metric, figure in pairs(text, "METRIC=POINTS, such as accuracy=0.5%"):
         match = re.fullmatch(f"{_NUMBER}(?P<percent> ?%)?", figure, re.ASCII)
-        # A bare 0.5 could be half a point, or fifty.
-        if not match or float(match[1]) >= (100 if match["percent"] else 0.1):
+        if not match or (match["percent"] and float(match[1]) >= 100):
             raise argparse.ArgumentTypeError(f"write {figure!r} in points, with their sign, such as 0.5%")
-        found.append((metric, float(Decimal(match[1]).scaleb(-2 if match["percent"] else 0))))
+        found.append(
+            (
+                metric,
+                Margin(
+                    float(Decimal(match[1]).scaleb(-2 if match["percent"] else 0)), bool(match["percent"])
+                ),
+            )
+        )
     return found
 
 

@@ -92,5 +92,9 @@ def _claim(dataset: str, figure: Json, task: str) -> Json | None:
         claim: dict[str, Any] = {"metric": metric, "value": written, "dataset": dataset}
         with suppress(ValueError):
             # A bare 1 is as likely all as one percent.
-            return claim if Claim(**claim) and (written == value or float(value) > 1) else None
+            return (
+                claim
+                if not any(Claim(**claim).faults("share")) and (written == value or float(value) > 1)
+                else None
+            )
     return None

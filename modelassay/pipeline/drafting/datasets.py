@@ -12,6 +12,7 @@ from modelassay.pipeline.drafting import imagenet
 from modelassay.pipeline.drafting.checkpoints import IMAGES, TEXTS
 from modelassay.pipeline.drafting.draft import Key, pinned, source_keys, within
 from modelassay.protocols import DatasetFiles
+from modelassay.registry import MODALITIES
 from modelassay.spec.source import Source
 
 _USUAL_HEADERS = {
@@ -85,7 +86,9 @@ def _first_photo(file: Place) -> str | None:
     if not file.name.lower().endswith(_LIST_ENDINGS):
         return None
     try:
-        samples = IMAGE_LIST.read(DatasetFiles(file.tree, "", (file.tree, file.name), {}, None, None))
+        samples = IMAGE_LIST.read(
+            DatasetFiles(file.tree, "", (file.tree, file.name), {}, None, None, MODALITIES[IMAGES].contents)
+        )
         return next((each.id for each in samples), None)
     except ManifestError:
         return None
@@ -133,7 +136,9 @@ def _photos(source: Source, folder: Place, sources: Sources, *, is_archive: bool
         photos, labels = (within(source, each, is_archive=is_archive) for each in (inner_folder, name))
         yield from _image_list(photos, labels, name)
         return
-    samples = list(CLASS_FOLDERS.read(DatasetFiles(folder.tree, "", None, {}, None, None)))
+    samples = list(
+        CLASS_FOLDERS.read(DatasetFiles(folder.tree, "", None, {}, None, None, MODALITIES[IMAGES].contents))
+    )
     classes = {each.label for each in samples}
     if classes and {name.lower() for name in classes} <= _SPLITS:
         raise InputError(f"{folder} holds the splits {listing(sorted(classes))}; name one of them")

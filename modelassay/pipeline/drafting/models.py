@@ -14,7 +14,8 @@ from modelassay.pipeline.drafting.checkpoints import IMAGES, TEXTS, Checkpoint, 
 from modelassay.pipeline.drafting.draft import Key, pinned, source_keys
 from modelassay.pipeline.drafting.naming import source_of
 from modelassay.pipeline.drafting.steps import fitted, image_steps, step_keys, text_steps
-from modelassay.pipeline.planning import class_names, configured_names, holds_tokenizer, tokenizer_origin
+from modelassay.pipeline.planning import class_names, configured_names
+from modelassay.pipeline.tokenizers import holds_tokenizer, tokenizer_origin
 from modelassay.protocols import Json, Published
 from modelassay.registry import RUNTIMES
 from modelassay.spec.model import Model

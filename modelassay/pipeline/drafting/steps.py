@@ -81,7 +81,7 @@ def _framed(recipe: Recipe, filter_name: Any, published: Published) -> list[Any]
 
 def text_steps(published: Published) -> Preprocessing:
     limit = published.files.get(TOKENIZER_CONFIG, {}).get("model_max_length")
-    step = Tokenize(limit) if isinstance(limit, int) and 3 <= limit <= MAX_TOKENS else Tokenize()
+    step = Tokenize(max_length=limit) if isinstance(limit, int) and 3 <= limit <= MAX_TOKENS else Tokenize()
     return Preprocessing([step], None, None)
 
 

@@ -1,11 +1,13 @@
 """What all launchers are given, and how they report the runner's end."""
 
+import importlib.util
 import io
 import json
 import logging
+import re
 import signal
 import zipfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,8 +19,10 @@ from modelassay.errors import InputError, ModelassayError, RunError
 from modelassay.files import hash_bytes
 from modelassay.pipeline.context import RunContext
 from modelassay.protocols import Json
+from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.runner import supervisor
 from modelassay.runner.job import JOB_FILE, Job
+from modelassay.spec.model import Model
 from modelassay.spec.quantities import to_seconds
 from modelassay.spec.target import Target
 
@@ -82,8 +86,20 @@ class Launcher(Protocol):
         """Return the runner's result. However this ends, no process, container or pod is left."""
 
 
+def _extension_files(reference: str) -> Iterator[tuple[str, Path]]:
+    """The Python files of the package that a runtime or modality of someone else's comes from."""
+    top = re.split(r"[.:]", reference)[0]
+    spec = importlib.util.find_spec(top)
+    if top == modelassay.__name__ or not spec:
+        return
+    if spec.submodule_search_locations is None:
+        yield f"{top}.py", Path(str(spec.origin))
+    for folder in map(Path, spec.submodule_search_locations or ()):
+        yield from ((f"{top}/{file.relative_to(folder)}", file) for file in folder.rglob("*.py"))
+
+
 @cache
-def runner_code() -> bytes:
+def runner_code(*references: str) -> bytes:
     """The runner as one file that any Python can run. Nothing of ours is installed in a stack."""
     package = Path(modelassay.__file__).parent
     buffer = io.BytesIO()
@@ -93,15 +109,19 @@ def runner_code() -> bytes:
         )
         for file in sorted(file for pattern in _RUNNER_CODE for file in package.glob(pattern)):
             archive.writestr(zipfile.ZipInfo(f"modelassay/{file.relative_to(package)}"), file.read_bytes())
+        for name, file in sorted({each for reference in references for each in _extension_files(reference)}):
+            archive.writestr(zipfile.ZipInfo(name), file.read_bytes())
     return buffer.getvalue()
 
 
-def runner_digest() -> str:
-    return hash_bytes(runner_code())
+def runner_digest(model: Model | None = None) -> str:
+    references = (RUNTIMES.reference(model.framework.name), MODALITIES.reference(model.task)) if model else ()
+    return hash_bytes(runner_code(*references))
 
 
 def job_inputs(cache: Cache, job: Job, files: Mapping[str, str]) -> dict[str, str]:
-    own = {supervisor.RUNNER_FILE: runner_code(), JOB_FILE: job.to_json().encode()}
+    references = (job.workload.runtime, job.workload.modality) if job.workload else ()
+    own = {supervisor.RUNNER_FILE: runner_code(*references), JOB_FILE: job.to_json().encode()}
     return {**files, **{name: cache.add_bytes(content) for name, content in own.items()}}
 
 

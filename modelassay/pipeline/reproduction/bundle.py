@@ -13,12 +13,14 @@ from typing import Annotated, Any, Self
 from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import from_json
 
+from modelassay.analysis.metrics.lookup import metrics_in
 from modelassay.analysis.reproduction import rescored
-from modelassay.errors import InputError, listing
+from modelassay.analysis.units import shown
+from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.files import hash_json
 from modelassay.pipeline.reproduction.original import Original
 from modelassay.pipeline.reproduction.vetting import vet
-from modelassay.protocols import Json
+from modelassay.protocols import Json, Scale
 from modelassay.spec.base import Frozen
 from modelassay.spec.plan import Plan
 from modelassay.spec.source import Sha256
@@ -56,6 +58,8 @@ class _Metric(_Lenient):
     value: float
     low: float
     high: float
+    scale: Scale = "share"
+    higher_is_better: bool = True
 
 
 class _Head(_Lenient):
@@ -69,12 +73,15 @@ class _Prediction(_Lenient):
     sample_sha256: Sha256
     label: str
     ranked: list[str] = Field(min_length=1)
-    scores: list[float] = Field(min_length=1)
+    scores: list[float]
     output_sha256: Sha256
+    answer: Any = None
+    sample_group: str | None = None
+    measures: dict[str, float] | None = None
 
     @model_validator(mode="after")
     def _lists_fit(self) -> Self:
-        if len(self.ranked) != len(self.scores):
+        if len(self.scores) != (len(self.ranked) if self.answer is None else 0):
             raise ValueError('"scores" must have a score for each of "ranked"')
         return self
 
@@ -91,7 +98,11 @@ def shareable(receipt: dict[str, Json]) -> dict[str, Json]:
 
 def _without_queries(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _without_queries(each, name) for name, each in value.items()}
+        # Custom code is listed by its source.
+        return {
+            _without_queries(name, "source" * (key == "code")): _without_queries(each, name)
+            for name, each in value.items()
+        }
     if isinstance(value, list):
         return list(map(_without_queries, value))
     if key in _ADDRESS_KEYS and isinstance(value, str) and re.match("https?://", value):
@@ -225,6 +236,7 @@ def _run(head: _Head, plan: Plan) -> Run:
         quality_checks=(),
         spans=(),
         precision=plan.settings.precision,
+        task=plan.model.task,
     )
 
 
@@ -239,8 +251,13 @@ def _require_consistent(original: Original) -> None:
         raise ValueError("its predictions are not of the outputs that its receipt names")
     if stated.keys() != set(plan.model.metric_names):
         raise ValueError(f"it states other metrics than its model's {listing(plan.model.metric_names)}")
-    for name, found in rescored(stated, predictions).items():
+    try:
+        again = rescored(metrics_in(plan), predictions)
+    except (LookupError, TypeError, AttributeError, ArithmeticError, ModelassayError) as error:
+        raise ValueError(f"its predictions can't be scored ({error})") from None
+    for name, found in again.items():
         if found.version == stated[name].version and not math.isclose(found.value, stated[name].value):
             raise ValueError(
-                f"it states a {name} of {stated[name].value:.4%}, and its predictions give {found.value:.4%}"
+                f"it states a {name} of {shown(stated[name].value, found.scale, 4)}, "
+                f"and its predictions give {shown(found.value, found.scale, 4)}"
             )

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from modelassay.pipeline.planning import CONVERTER_NAME
 from modelassay.pipeline.reproduction.recovery import Origins
 from modelassay.pipeline.reproduction.setting import Setting, carried
+from modelassay.pipeline.tokenizers import CONVERTER_NAME
 from modelassay.spec.plan import Lock
 from modelassay.spec.stack import Stack
 from modelassay.stacks.platforms import THIS_MACHINE
@@ -34,6 +34,10 @@ def _lines(setting: Setting) -> Iterator[str]:
     if plan.builder:
         file = plan.builder.entry
         yield f"RUN THE PYTHON CODE of {file} (sha256 {plan.builder.files[file]}) to load the weights"
+    for code in plan.code.values():
+        yield f"RUN THE PYTHON CODE of {code.entry} (sha256 {code.files[code.entry]}) in the pipeline"
+    if needs := [need for each in plan.model.custom_code.values() for need in each.needs]:
+        yield f"install what that code needs: {', '.join(needs)}"
     if plan.quantizer:
         stack, lock = plan.quantizer.environment.stack, plan.quantizer.environment.lock
         yield f"load {plan.model.name} to quantise it, with your rights, not in a container"

@@ -2,10 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -15,18 +15,20 @@ from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Sources
 from modelassay.artifacts.trees import FolderTree
 from modelassay.datasets.calibration import draw_calibration
-from modelassay.datasets.shards import Truth, pack, read_index, read_truth
+from modelassay.datasets.shards import Index, Truth, fitted, pack, read_index, read_truth
 from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.files import hash_file
 from modelassay.pipeline.reproduction.original import Original
+from modelassay.pipeline.tokenizers import tokenizer_file
 from modelassay.spec.dataset import Dataset
-from modelassay.spec.plan import Artifact, Data, Plan
+from modelassay.spec.plan import Artifact, Data, Lock, Plan
 from modelassay.spec.references import named_tokenizer
 from modelassay.spec.source import HubPath, Source
 from modelassay.store.records import Prediction
 from modelassay.workspace import Workspace
 
 S = TypeVar("S", bound=Source)
+_Fit = Callable[[Index], Index]
 
 _REMEDY = "Get the original, and name it, or a folder that holds it, with --files or MODELASSAY_MIRRORS."
 
@@ -40,6 +42,8 @@ class Origins:
     dataset: Dataset
     builder: Source | None
     calibration: Dataset | None
+    # By the keys of the plan's.
+    code: dict[str, Source]
 
     @classmethod
     def of(cls, plan: Plan) -> "Origins":
@@ -59,10 +63,12 @@ class Origins:
             _at(plan.dataset, plan.data.revision),
             _at(checkpoint.builder, plan.builder.revision) if checkpoint.builder and plan.builder else None,
             _at(plan.calibration.dataset, plan.calibration.revision) if plan.calibration else None,
+            {str(each): _at(each, plan.code[str(each)].revision) for each in plan.model.code_sources},
         )
 
     def by_role(self) -> dict[str, Source]:
-        named = vars(self) | {"labels": self.dataset.labels}
+        named = vars(self) | {"labels": self.dataset.labels, "code": None}
+        named |= {f"custom code ({number})": each for number, each in enumerate(self.code.values(), 1)}
         named |= {"calibration labels": self.calibration and self.calibration.labels}
         return {role: source for role, source in named.items() if source}
 
@@ -92,18 +98,25 @@ class Recovery:
         self._given = given
         self.notes: list[str] = []
 
-    def recover(self) -> Data:
-        """Returns the samples as they are packed here."""
+    def recover(self, converter: Lock | None) -> Data:
+        """Returns the samples as they are packed here. The lock is the tokenizer converter's."""
         plan = self._original.plan
+        fit = partial(
+            fitted,
+            model=plan.model,
+            tokenizer=partial(tokenizer_file, self._cache, plan.tokenizer, converter),
+        )
         origins = Origins.of(plan)
         self._artifact("weights", plan.weights, origins.weights)
         if plan.tokenizer:
             self._artifact("tokenizer", plan.tokenizer, origins.tokenizer)
         if plan.builder:
             self._artifact("builder", plan.builder, origins.builder)
-        data = self._data(origins.dataset)
+        for key, source in origins.code.items():
+            self._artifact("custom code", plan.code[key], source)
+        data = self._data(origins.dataset, fit)
         if origins.calibration:
-            self._calibration(origins.calibration, data)
+            self._calibration(origins.calibration, data, fit)
         return data
 
     @cached_property
@@ -189,7 +202,7 @@ class Recovery:
                 faults.append(_changed(str(path), found, sha256))
         return faults
 
-    def _data(self, dataset: Dataset) -> Data:
+    def _data(self, dataset: Dataset, fit: _Fit) -> Data:
         """Labels and selection are read from the dataset, and never taken on a bundle's word."""
         pinned, faults = self._original.plan.data, []
         is_cached = not self._original.is_foreign and all(
@@ -199,7 +212,7 @@ class Recovery:
         for copy, is_guess in self._copies(dataset, only_in_place=is_cached):
             try:
                 with Sources(self._workspace) as sources:
-                    index = read_index(copy, sources)
+                    index = fit(read_index(copy, sources))
                     if is_guess and len(index.samples) != pinned.available:
                         continue
                     data = pack(index, self._original.plan.settings, dataset.shard_size, sources.cache)
@@ -221,7 +234,7 @@ class Recovery:
         self._note("samples", changes)
         return pinned
 
-    def _calibration(self, dataset: Dataset, scored: Data) -> None:
+    def _calibration(self, dataset: Dataset, scored: Data, fit: _Fit) -> None:
         """A bundle's are drawn again, which shows that they are not among those that it scores."""
         plan, faults = self._original.plan, []
         assert plan.calibration
@@ -231,7 +244,7 @@ class Recovery:
         for copy, is_guess in self._copies(dataset, only_in_place=False):
             try:
                 with Sources(self._workspace) as sources:
-                    index = read_index(copy, sources)
+                    index = fit(read_index(copy, sources))
                     shard = draw_calibration(index, plan.model.model.quantize.samples, scored, sources.cache)
                 if shard == plan.calibration.shard:
                     return

@@ -8,6 +8,7 @@ from pathlib import Path
 from modelassay.analysis.comparison import Pairing, aligned, flips, pair
 from modelassay.analysis.distances import among_best_scores
 from modelassay.analysis.explanation import Explanation
+from modelassay.analysis.metrics.lookup import metrics_in
 from modelassay.analysis.receipt_differences import differences
 from modelassay.analysis.reproduction import Agreement, Verdict, judge_repetition
 from modelassay.artifacts.cache import Cache
@@ -54,10 +55,12 @@ def repeat(
     with machine(alone=False):
         log.info("Verifying the files of the run %s", original.run.id)
         recovery = Recovery(original, workspace, cache, files)
-        plan = _plan(setting, workspace, recovery.recover())
+        plan = _plan(
+            setting, workspace, recovery.recover(setting.tokenizer_converter(Cache(workspace.cache)))
+        )
     run = _run(plan, original, workspace, store)
     predictions = store.predictions(run.id)
-    verdict, metrics = judge_repetition(plan.model.metric_names, original.predictions, predictions, tolerance)
+    verdict, metrics = judge_repetition(metrics_in(plan), original.predictions, predictions, tolerance)
     pairs = aligned(original.predictions, predictions)
     old, new = original.receipt, store.receipt(run.id)
     old = old | {"plan": old["plan"] | {"settings": new["plan"]["settings"]}}
@@ -65,7 +68,12 @@ def repeat(
         differing = sum(before.output_sha256 != after.output_sha256 for before, after in pairs)
         distance = among_best_scores(pairs) if differing else None
         explanation = Explanation(
-            flips(pairs), differing, distance, None, differences(old, shareable(new)), []
+            flips(original.run, store.run(run.id), pairs),
+            differing,
+            distance,
+            None,
+            differences(old, shareable(new)),
+            [],
         )
     else:
         explanation = explain(RunContext(workspace, store, original.run.id), run)

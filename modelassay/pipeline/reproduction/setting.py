@@ -8,9 +8,9 @@ from packaging.version import Version
 
 from modelassay.artifacts.cache import Cache
 from modelassay.errors import InputError
-from modelassay.pipeline.planning import CONVERTER_NAME
 from modelassay.pipeline.provisioning import environment_for, needs_of, quantizer_needs
 from modelassay.pipeline.reproduction.original import Original
+from modelassay.pipeline.tokenizers import CONVERTER_NAME
 from modelassay.protocols import OnnxExporter
 from modelassay.registry import RUNTIMES
 from modelassay.spec.catalog import Catalog

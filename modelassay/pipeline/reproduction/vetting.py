@@ -18,12 +18,12 @@ def vet(original: Original) -> None:
     plan = original.plan
     for lock in filter(None, (plan.environment.lock, *plan.worker_locks)):
         _vet_lock(lock)
-    for artifact in filter(None, (plan.weights, plan.tokenizer, plan.builder)):
+    for artifact in plan.pinned:
         _vet_names(artifact)
     # Each becomes a path in the cache.
     for sha256 in plan.blobs:
         _require(_SHA256, sha256, "a sha256")
-    for each in (plan.weights, plan.tokenizer, plan.builder, plan.data, plan.calibration):
+    for each in (*plan.pinned, plan.data, plan.calibration):
         _require("[0-9a-f]*", (each and each.revision) or "", "a commit")
     if original.image and original.image.digest:
         _require(f"sha256:{_SHA256}", original.image.digest, "an image's digest")
@@ -34,12 +34,17 @@ def vet(original: Original) -> None:
         plan.builder and list(plan.builder.files) != [plan.builder.entry]
     ):
         raise ValueError("its builder doesn't fit its model")
+    owners = [plan.model, *([plan.export.model] if plan.export else [])]
+    if plan.code.keys() != {str(source) for each in owners for source in each.code_sources} or any(
+        list(each.files) != [each.entry] for each in plan.code.values()
+    ):
+        raise ValueError("its custom code doesn't fit its model")
     if (bool(plan.quantizer), bool(plan.calibration)) != (
         bool(quantize),
         bool(quantize and quantize.calibration),
     ):
         raise ValueError("its quantisation doesn't fit its model")
-    if bool(plan.tokenizer) != bool(plan.model.tokenize_step):
+    if bool(plan.tokenizer) != bool(plan.model.tokenizer_step):
         raise ValueError("its tokenizer doesn't fit its model's steps")
     # Now, and not once the model has run.
     try:

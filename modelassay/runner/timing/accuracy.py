@@ -2,14 +2,17 @@
 
 import json
 import zipfile
+from functools import lru_cache
 
+from modelassay.modalities.stepping import no_span
 from modelassay.protocols import Json, Prepared
 from modelassay.runner.expectations import survey
 from modelassay.runner.job import SHARD_INDEX, Job, deliver, shard_file
+from modelassay.runner.measures import Measurer
 from modelassay.runner.session import Session
 from modelassay.runner.timing import loadgen
 from modelassay.runner.timing.measure import require_loadgen
-from modelassay.runner.timing.pool import in_batches, no_span
+from modelassay.runner.timing.pool import in_batches
 
 _AT_ONCE = 256
 # Only the answers count, so the Server scenario need not wait between queries.
@@ -22,25 +25,30 @@ def accuracy(job: Job) -> Json:
     require_loadgen("accuracy mode")
     surroundings = survey(job.workload)
     session = Session(job.workload)
-    places = []
-    for shard in map(shard_file, job.shards):
-        with zipfile.ZipFile(shard) as archive:
-            places += [(shard, *each) for each in enumerate(json.loads(archive.read(SHARD_INDEX)))]
+    measurer = Measurer(session)
+    # A dataset may have more shards than a process may have open files.
+    opened = lru_cache(32)(lambda shard: zipfile.ZipFile(shard_file(shard)))
+    places = [
+        (shard, *each)
+        for shard in job.shards
+        for each in enumerate(json.loads(opened(shard).read(SHARD_INDEX)))
+    ]
     loaded: dict[int, Prepared] = {}
 
     def load(positions: list[int]) -> None:
         loaded.clear()
         for position in positions:
             shard, member, sample_id = places[position]
-            with zipfile.ZipFile(shard) as archive:
-                loaded[position] = session.prepare(sample_id, archive.read(str(member)), no_span)
+            loaded[position] = session.prepare(sample_id, opened(shard).read(str(member)), no_span)
 
     def answer(positions: list[int]) -> list[bytes]:
         samples = [loaded[position] for position in positions]
         answers: dict[int, Json] = {}
-        for batch in in_batches(samples, session.batching()[0]):
-            _, predictions = session.answer([samples[member] for member in batch], no_span)
-            answers.update(zip(batch, predictions, strict=True))
+        for batch in in_batches(session, samples, session.batching()[0]):
+            answered = session.answer([samples[member] for member in batch], no_span)
+            for member, each in zip(batch, answered, strict=True):
+                shard, position, _ = places[positions[member]]
+                answers[member] = measurer.record(each.answer, opened(shard), position)
         return [json.dumps(answers[member]).encode() for member in range(len(samples))]
 
     library = loadgen.Library(len(places), min(len(places), _AT_ONCE), load)

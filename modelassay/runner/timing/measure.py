@@ -7,13 +7,13 @@ from dataclasses import asdict
 from functools import partial
 
 from modelassay.errors import InputError
-from modelassay.protocols import Json
+from modelassay.protocols import Generating, Json
 from modelassay.runner.expectations import survey
 from modelassay.runner.job import Job, Method, deliver
 from modelassay.runner.session import Session
 from modelassay.runner.timing import conditions, loadgen, scenarios
 from modelassay.runner.timing.conditions import Counters
-from modelassay.runner.timing.loops import WarmUp, time_each, warm_up
+from modelassay.runner.timing.loops import WarmUp, time_each, visit, warm_up
 from modelassay.runner.timing.pool import Pool
 from modelassay.runner.timing.scenarios import Measured
 
@@ -97,7 +97,17 @@ class _Bench:
                     "bound_ms": bound_ms,
                     "warm_up": asdict(warmed),
                 }
-                yield found | self._peaks[size] | self._observed(scenario, timer)
+                observed = self._observed(scenario, timer)
+                if (scenario, scope) == ("single-stream", "model"):
+                    observed["tokens_ns"] = self._token_times()
+                yield found | self._peaks[size] | observed
+
+    def _token_times(self) -> list[list[int]]:
+        """In a pass of their own, since waiting for a device at each token would slow the timed one."""
+        pool, times = self._pool, list[list[int]]()
+        if isinstance(model := pool.session.model, Generating):
+            visit(lambda position: times.append(model.token_times(pool.feeds(position, 1))), range(len(pool)))
+        return times
 
     def _bound_ms(self, scenario: str, warmed: WarmUp) -> float | None:
         method = self._method

@@ -1,19 +1,14 @@
 """Real samples, ready to be sent to the model."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
+from modelassay.modalities.stepping import no_span, shape_of
 from modelassay.protocols import Prepared, Span, Tensors
 from modelassay.runner.session import Session, read_shard
 from modelassay.runner.timing.loops import Query
 
 POOL_FILE = "pool.zip"
-_NO_SPAN = nullcontext()
-
-
-def no_span(name: str) -> AbstractContextManager[None]:
-    return _NO_SPAN
 
 
 class Pool:
@@ -36,14 +31,14 @@ class Pool:
     def shapes(self, batch_size: int) -> list[int]:
         """A position for each different shape of input, the largest last."""
         found = {
-            max(_shape(self.prepared[index]) for index in self._members(position, batch_size)): position
+            max(shape_of(self.prepared[index]) for index in self._members(position, batch_size)): position
             for position in range(self.queries(batch_size))
         }
         return [found[shape] for shape in sorted(found)]
 
     def spare_bytes(self, batch_size: int) -> int:
         """The memory of the samples that wait their turn, which is the harness's and not the model's."""
-        sizes = [sum(tensor.nbytes for tensor in each.tensors.values()) for each in self.prepared]
+        sizes = [sum(tensor.nbytes for row in each.rows for tensor in row.values()) for each in self.prepared]
         waiting = (self._members(position, batch_size) for position in range(1, self.queries(batch_size)))
         ready = sum(sizes[index] for members in waiting for index in members)
         return sum(len(content) for _, content in self._samples) + sum(sizes) + ready
@@ -66,11 +61,7 @@ class Pool:
         return lambda position: run(ready[position % count])
 
 
-def _shape(sample: Prepared) -> tuple[tuple[int, ...], ...]:
-    return tuple(tensor.shape for tensor in sample.tensors.values())
-
-
-def in_batches(samples: Sequence[Prepared], size: int) -> list[list[int]]:
+def in_batches(session: Session, samples: Sequence[Prepared], size: int) -> list[list[int]]:
     """The positions in each batch. Neighbours in size waste little on padding."""
-    order = sorted(range(len(samples)), key=lambda position: _shape(samples[position]))
-    return [order[start : start + size] for start in range(0, len(order), size)]
+    order = sorted(range(len(samples)), key=lambda position: shape_of(samples[position]))
+    return list(session.batches(order, samples.__getitem__, size))

@@ -118,7 +118,7 @@ def _batched(pool: Pool, size: int, latencies: list[int] | None = None) -> Answe
 
     def answer(positions: list[int]) -> None:
         for part in (positions[start : start + window] for start in range(0, len(positions), window)):
-            for batch in in_batches([pool.prepared[position] for position in part], size):
+            for batch in in_batches(session, [pool.prepared[position] for position in part], size):
                 run_batch([part[member] for member in batch])
 
     return answer

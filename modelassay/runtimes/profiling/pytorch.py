@@ -22,7 +22,7 @@ from modelassay.protocols import Span, Tensors
 from modelassay.runtimes.profiling import onednn, shapes
 
 if TYPE_CHECKING:
-    from modelassay.runtimes.pytorch import TorchModel
+    from modelassay.runtimes.torch_model import TorchModel
 
 _MODULE_MARK = "module "
 _PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm", "aten::baddbmm")

@@ -1,16 +1,31 @@
-"""Classification metrics, computed outside the stack from stored predictions."""
+"""Metrics of classifiers."""
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from itertools import chain
+from statistics import fmean
 
 from modelassay.analysis.statistics import wilson
 from modelassay.protocols import Estimate, Metric, Scored
 
 
-def _top(k: int, samples: Sequence[Scored], confidence: float) -> Estimate:
-    right = sum(sample.label in sample.ranked[:k] for sample in samples)
-    return wilson(right / len(samples), len(samples), confidence)
+def _top(k: int) -> Metric:
+    def hits(samples: Sequence[Scored]) -> list[bool]:
+        return [sample.label in sample.answer[:k] for sample in samples]
+
+    def estimate(samples: Sequence[Scored], confidence: float) -> Estimate:
+        return wilson(fmean(hits(samples)), len(samples), confidence)
+
+    return Metric(version=1, value=fmean, tally=hits, estimate=estimate)
+
+
+def _cells(samples: Sequence[Scored]) -> list[tuple[str, str]]:
+    return [(sample.label, sample.answer[0]) for sample in samples]
+
+
+def _mean_f1(cells: Sequence[tuple[str, str]]) -> float:
+    hits, mentions = Counter(label for label, answer in cells if label == answer), Counter(chain(*cells))
+    return min(1.0, fmean(2 * hits[name] / count for name, count in mentions.items()))
 
 
 def _macro_f1(samples: Sequence[Scored], confidence: float) -> Estimate:
@@ -18,7 +33,7 @@ def _macro_f1(samples: Sequence[Scored], confidence: float) -> Estimate:
 
     The interval is Wilson's, for the number of samples that would give a proportion the jackknife's variance.
     """
-    cells = Counter((sample.label, sample.ranked[0]) for sample in samples)
+    cells = Counter(_cells(samples))
     hits: Counter[str] = Counter()
     # A class's labels plus its predictions: the denominator of its F1.
     mentions: Counter[str] = Counter()
@@ -53,6 +68,6 @@ def _macro_f1(samples: Sequence[Scored], confidence: float) -> Estimate:
     return Estimate(value, min(each.low for each in intervals), max(each.high for each in intervals))
 
 
-TOP1 = Metric(version=1, estimate=partial(_top, 1))
-TOP5 = Metric(version=1, estimate=partial(_top, 5))
-MACRO_F1 = Metric(version=1, estimate=_macro_f1)
+TOP1 = _top(1)
+TOP5 = _top(5)
+MACRO_F1 = Metric(version=1, value=_mean_f1, tally=_cells, estimate=_macro_f1)

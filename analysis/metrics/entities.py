@@ -1,0 +1,42 @@
+"""Metrics of tagged words. An entity counts where its type and both its ends are right."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from modelassay.analysis.metrics.numbers import ratio
+from modelassay.errors import InputError
+from modelassay.protocols import Metric, Scored
+
+# The entities that are right, those that were found, and those that are labelled.
+_Counts = tuple[int, int, int]
+
+
+def _counts(samples: Sequence[Scored]) -> list[_Counts]:
+    """As seqeval reads tags by default, which is as CoNLL's script does."""
+    from seqeval.metrics.sequence_labeling import get_entities
+
+    tags = {tag for each in samples for tag in (*each.label, *each.answer)}
+    for tag in sorted(tag for tag in tags if not re.fullmatch(r"O|[BIES]([-_].+)?", tag)):
+        raise InputError(
+            f'the tag "{tag}" marks no entity, as O, B-TYPE and I-TYPE do; spell the tags so, with "labels" '
+            'or "label_map", or score each word with "metrics: [accuracy]"'
+        )
+    sides = ((set(get_entities(list(each.answer))), set(get_entities(list(each.label)))) for each in samples)
+    return [(len(found & labelled), len(found), len(labelled)) for found, labelled in sides]
+
+
+def _share(of_found: float, counts: Sequence[_Counts]) -> float:
+    right, found, labelled = (int(sum(each)) for each in zip(*counts, strict=True))
+    if not found + labelled:
+        return math.nan
+    return right / (of_found * found + (1 - of_found) * labelled) if right else 0.0
+
+
+F1, PRECISION, RECALL = (Metric(1, partial(_share, weight), _counts) for weight in (0.5, 1, 0))
+ACCURACY = Metric(
+    1,
+    ratio,
+    lambda samples: [(sum(map(str.__eq__, each.label, each.answer)), len(each.label)) for each in samples],
+)

@@ -1,0 +1,41 @@
+"""The definition behind a metric's name, in a plan or in a stored run."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from modelassay.files import hash_json
+from modelassay.protocols import Metric, Scored
+from modelassay.registry import METRICS, metric_for, metrics_of
+from modelassay.spec.plan import Plan
+from modelassay.spec.steps import source_of
+from modelassay.store.records import Run
+
+
+def _custom(name: str, version: int, *, higher_is_better: bool) -> Metric:
+    def measures(samples: Sequence[Scored]) -> list[float]:
+        return [each.measures[name] for each in samples]
+
+    return Metric(version, fmean, measures, "number", higher_is_better)
+
+
+def metrics_in(plan: Plan) -> dict[str, Metric]:
+    model, found = plan.model, {}
+    for name in model.metric_names:
+        if own := model.custom_metrics.get(name):
+            # Any edit to its file may change what it means.
+            code = list(plan.code[str(source_of(own))].files.values())
+            version = int(hash_json([code, own.function, own.options, own.higher_is_better])[:7], 16)
+            found[name] = _custom(name, version, higher_is_better=own.higher_is_better)
+        else:
+            found[name] = metric_for(model.task, name)
+    return found
+
+
+def is_custom(run: Run, name: str) -> bool:
+    return bool(run.task and name not in metrics_of(run.task))
+
+
+def metric_of(run: Run, name: str) -> Metric:
+    if is_custom(run, name):
+        return _custom(name, run.metrics[name].version, higher_is_better=run.metrics[name].higher_is_better)
+    return metric_for(run.task, name) if run.task else METRICS[name]

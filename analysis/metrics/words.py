@@ -1,0 +1,94 @@
+"""Metrics of answers that are text. Where several texts count as right, the best fit does."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from statistics import fmean
+
+from modelassay.analysis.metrics.numbers import Terms, ratio
+from modelassay.errors import InputError
+from modelassay.protocols import Metric, Scored
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def _basic(text: str) -> str:
+    """Lower case, with no punctuation or symbols but the apostrophes of words."""
+    plain = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'")
+    kept = "".join(" " if each != "'" and unicodedata.category(each)[0] in "PS" else each for each in plain)
+    return " ".join(word for word in kept.split() if word.strip("'"))
+
+
+@cache
+def _normalizer(name: str) -> Callable[[str], str]:
+    if name != "whisper-english":
+        return _basic if name == "basic" else str.strip
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    english: Callable[[str], str] = EnglishTextNormalizer()
+    return english
+
+
+def _normalized(samples: Sequence[Scored]) -> Iterator[tuple[list[str], str]]:
+    for sample in samples:
+        normalize = _normalizer(sample.label["normalizer"])
+        yield list(map(normalize, sample.label["texts"])), normalize(sample.answer["text"])
+
+
+def _word_errors(samples: Sequence[Scored]) -> list[Terms]:
+    import jiwer
+
+    def errors(label: str, answer: str) -> Terms:
+        wanted, said = label.split(), answer.split()
+        if not wanted:
+            return len(said), 0
+        found = jiwer.process_words(" ".join(wanted), " ".join(said))
+        return found.substitutions + found.deletions + found.insertions, len(wanted)
+
+    return [min(errors(label, answer) for label in labels) for labels, answer in _normalized(samples)]
+
+
+def _counted(terms: Sequence[Terms]) -> str:
+    errors, words = map(sum, zip(*terms, strict=True))
+    return f"There are {errors:,} errors in {words:,} words."
+
+
+def _rouge(kind: str, samples: Sequence[Scored]) -> list[float]:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    texts = list(_normalized(samples))
+    letters = "".join(filter(str.isalpha, "".join(label for labels, _ in texts for label in labels)))
+    # The library drops every other letter, and would score what is left.
+    if 2 * sum(map(str.isascii, letters)) < len(letters):
+        raise InputError(
+            'ROUGE reads only the letters a to z, and these labels have few; choose other "metrics"'
+        )
+    scorer = RougeScorer([kind])
+    return [float(scorer.score_multi(labels, answer)[kind].fmeasure) for labels, answer in texts]
+
+
+def _squad_words(text: str) -> list[str]:
+    return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)).split()
+
+
+def _overlap(label: list[str], answer: list[str]) -> float:
+    shared = (Counter(label) & Counter(answer)).total()
+    return 2 * shared / (len(label) + len(answer)) if shared else 0.0
+
+
+def _squad(fit: Callable[[list[str], list[str]], float], samples: Sequence[Scored]) -> list[float]:
+    """As the evaluation script of SQuAD 1.1 defines it."""
+    return [
+        max(float(fit(_squad_words(label), _squad_words(each.answer["text"]))) for label in each.label)
+        for each in samples
+    ]
+
+
+WER = Metric(1, ratio, _word_errors, "rate", higher_is_better=False, detail=_counted)
+EXACT_MATCH = Metric(1, fmean, lambda samples: [answer in labels for labels, answer in _normalized(samples)])
+ROUGE1, ROUGE2, ROUGEL = (Metric(1, fmean, partial(_rouge, kind)) for kind in ("rouge1", "rouge2", "rougeL"))
+SQUAD_EXACT_MATCH = Metric(1, fmean, partial(_squad, list.__eq__))
+SQUAD_F1 = Metric(1, fmean, partial(_squad, _overlap))

@@ -1,0 +1,42 @@
+"""A metric's figures as text: shares and rates in percent, and the rest as they are."""
+
+from modelassay.protocols import Scale
+from modelassay.store.records import Run
+
+_IN_PERCENT = ("share", "rate")
+
+
+def factor(scale: Scale) -> int:
+    """From a figure to what is shown of it."""
+    return 100 if scale in _IN_PERCENT else 1
+
+
+def scale_in(run: Run, metric: str) -> Scale:
+    return run.metrics[metric].scale if metric in run.metrics else "share"
+
+
+def axis_label(name: str, scale: Scale) -> str:
+    return f"{name}, %" if scale in _IN_PERCENT else name
+
+
+def shown(value: float, scale: Scale, decimals: int = 2) -> str:
+    if scale in _IN_PERCENT:
+        return f"{value:.{decimals}%}"
+    return f"{value:.{decimals + 2}f}" if scale == "correlation" else f"{value:.{decimals + 3}g}"
+
+
+def shown_range(low: float, high: float, scale: Scale, decimals: int = 1) -> str:
+    return " to ".join(shown(each, scale, decimals).removesuffix("%") for each in (low, high))
+
+
+def shown_change(change: float, scale: Scale, form: str = "g") -> str:
+    return f"{change * 100:{form}} points" if scale in _IN_PERCENT else f"{change:.4g}"
+
+
+def as_published(value: float, scale: Scale) -> str:
+    return f"{value * 100:.6g}%" if scale in _IN_PERCENT else f"{value:.6g}"
+
+
+def allowance(tolerance: float, baseline: float, scale: Scale) -> float:
+    """A tolerance of 0.5% is half a point of a fraction, and else that share of the baseline's figure."""
+    return tolerance if scale in (*_IN_PERCENT, "correlation") else tolerance * abs(baseline)

@@ -1,0 +1,155 @@
+"""Samples in arrays, as IDX and NPZ files hold them, and files that are labelled by other files."""
+
+import gzip
+import io
+import math
+import struct
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelassay.datasets.images import is_photo
+from modelassay.errors import InputError, listing, unknown
+from modelassay.modalities.custom import MAX_STORED_VALUES
+from modelassay.protocols import Attachment, Contents, DatasetFiles, DatasetFormat, Sample, Tree
+
+# Of one array, unpacked. It is held in memory.
+MAX_BYTES = 4 << 30
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_DAMAGED = (OSError, EOFError, ValueError, KeyError, struct.error, zlib.error, zipfile.BadZipFile)
+
+
+def _bytes(tree: Tree, name: str) -> bytes:
+    with tree.open(name) as stream:
+        return stream.read()
+
+
+def _npy(array: NDArray[Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _image(pixels: NDArray[Any], where: str) -> bytes:
+    """As PGM or PPM, which every decoder reads and which lose nothing."""
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3) or channels not in (1, 3):
+        raise InputError(
+            f"{where} holds {pixels.dtype} of the shape {list(pixels.shape)}, and an image is uint8 of "
+            'height × width, or × 3; save it so, or use "task: tensors"'
+        )
+    return (
+        f"P{5 if channels == 1 else 6} {pixels.shape[1]} {pixels.shape[0]} 255\n".encode() + pixels.tobytes()
+    )
+
+
+def _label(label: NDArray[Any], contents: Contents, where: str) -> Any:
+    if label.dtype.kind not in "biufU" or (label.dtype.kind == "f" and not np.isfinite(label).all()):
+        raise InputError(f"{where} has a label that is NaN, or neither a number nor text; mend it")
+    if contents.label != "class":
+        return label.tolist() if label.size <= MAX_STORED_VALUES else Attachment(partial(_npy, label))
+    if label.size != 1:
+        raise InputError(
+            f"{where} has {label.size} values for each label; give the class's number, not one-hot"
+        )
+    return str(label.item())
+
+
+def _samples(
+    files: DatasetFiles, inputs: Mapping[str, NDArray[Any]], labels: NDArray[Any], groups: Any = None
+) -> Iterator[Sample]:
+    where = files.tree.describe(files.name)
+    lengths = [each.shape[:1] for each in (*inputs.values(), labels, groups) if each is not None]
+    if len(set(lengths)) > 1 or not lengths[0]:
+        counts = listing(each[0] if each else "no" for each in lengths)
+        raise InputError(f"the arrays of {where} have {counts} rows; each must have one for every sample")
+    for position in range(len(labels)):
+        own = {name: np.asarray(each[position]) for name, each in inputs.items()}
+        if len(own) > 1:
+            buffer = io.BytesIO()
+            # NumPy's own would write the time into it.
+            with zipfile.ZipFile(buffer, "w") as archive:
+                for name, each in own.items():
+                    archive.writestr(zipfile.ZipInfo(f"{name}.npy"), _npy(each))
+            content = buffer.getvalue()
+        else:
+            [array] = own.values()
+            content = _image(array, where) if files.contents.medium == "image" else _npy(array)
+        label = _label(np.asarray(labels[position]), files.contents, where)
+        yield Sample(str(position), label, content, None if groups is None else str(groups[position]))
+
+
+def _idx(tree: Tree, name: str) -> NDArray[Any]:
+    content = _bytes(tree, name)
+    stream = (
+        gzip.GzipFile(fileobj=io.BytesIO(content)) if content.startswith(b"\x1f\x8b") else io.BytesIO(content)
+    )
+    try:
+        zero, kind, rank = struct.unpack(">HBB", stream.read(4))
+        dtype, shape = np.dtype(_IDX_TYPES[kind]), struct.unpack(f">{rank}I", stream.read(4 * rank))
+        if zero or not 0 < (size := math.prod(shape) * dtype.itemsize) <= MAX_BYTES:
+            raise ValueError
+        return np.frombuffer(stream.read(size + 1), dtype).reshape(shape).astype(dtype.newbyteorder("="))
+    except _DAMAGED:
+        raise InputError(
+            f"{tree.describe(name)} is no whole IDX file of up to {MAX_BYTES >> 30} GiB; get a whole copy"
+        ) from None
+
+
+def _read_idx(files: DatasetFiles) -> Iterator[Sample]:
+    assert files.labels
+    return _samples(files, {"input": _idx(files.tree, files.name)}, _idx(*files.labels))
+
+
+def _read_npz(files: DatasetFiles) -> Iterator[Sample]:
+    where, [role, _] = files.tree.describe(files.name), files.contents.roles
+    try:
+        archive = np.lib.npyio.NpzFile(io.BytesIO(_bytes(files.tree, files.name)))
+        assert archive.zip
+        if any(each.file_size > MAX_BYTES for each in archive.zip.infolist()):
+            raise InputError(f"{where} has an array of more than {MAX_BYTES >> 30} GiB; use file-pairs")
+        label, group = files.columns.get("label", "label"), files.columns.get("group")
+        others = [name for name in archive.files if name not in (label, group)]
+        inputs = [files.columns[role]] if role in files.columns else others
+        for name in {*inputs, label, group or label} - set(archive.files):
+            raise InputError(f'{where} has an {unknown("array", name, archive.files)}, in "columns"')
+        if not inputs or (inputs[1:] and role != "input"):
+            raise InputError(f'{where} has {listing(archive.files)}; choose with "columns: {{{role}: NAME}}"')
+        arrays = {name: np.asarray(archive[name]) for name in {*inputs, label, group or label}}
+    except (*_DAMAGED, MemoryError) as error:
+        raise InputError(
+            f"{where} can't be read as NPZ ({error}); save plain arrays with numpy.savez"
+        ) from None
+    return _samples(files, {name: arrays[name] for name in inputs}, arrays[label], arrays.get(group or ""))
+
+
+def _read_pairs(files: DatasetFiles) -> Iterator[Sample]:
+    assert files.labels
+    tree, targets = files.labels[0], defaultdict(list)
+    for name in filter(is_photo, tree.names()):
+        targets[PurePosixPath(name).with_suffix("")].append(name)
+    for name in sorted(filter(is_photo, files.tree.names())):
+        if len(found := targets[PurePosixPath(name).with_suffix("")]) != 1:
+            raise InputError(
+                f"{tree.describe('')} has {listing(found) or 'no file'} for {name}; "
+                "it must have one of that name, with any ending"
+            )
+        yield Sample(name, Attachment(partial(_bytes, tree, found[0])))
+
+
+def _holds(contents: Contents) -> bool:
+    return contents.medium in ("image", "tensors") and contents.label in ("class", "tensor")
+
+
+IDX = DatasetFormat(_holds, False, ["labels"], [], _read_idx)
+NPZ = DatasetFormat(_holds, False, [], ["columns"], _read_npz)
+FILE_PAIRS = DatasetFormat(
+    lambda each: each.label == "tensor", True, ["labels"], [], _read_pairs, labels_are_folder=True
+)

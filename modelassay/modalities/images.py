@@ -1,0 +1,107 @@
+"""What the tasks on images share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelassay.errors import InputError
+from modelassay.modalities.custom import Custom
+from modelassay.modalities.image_steps import (
+    MISREAD_LAYOUTS,
+    STEPS,
+    Decode,
+    Library,
+    Normalize,
+    Rescale,
+    Resize,
+    extent_after,
+)
+from modelassay.modalities.stepping import Steps, stacked
+from modelassay.protocols import Modality, Prepared, Preprocessing, Span, Tensors
+
+TENSOR = "pixel_values"
+OPENCV = "opencv-python-headless"
+_AXES = {"CHW": (2, 0, 1), "HWC": (0, 1, 2)}
+
+
+def laid_out(pixels: Any, preprocessing: Preprocessing) -> NDArray[Any]:
+    if not (isinstance(pixels, np.ndarray) and pixels.ndim == 3):
+        gave = f"the shape {list(pixels.shape)}" if hasattr(pixels, "shape") else f"a {type(pixels).__name__}"
+        raise InputError(f"the steps give {gave}; the last must give an array of height × width × channels")
+    layout = str(preprocessing.layout)
+    written_as, read_as = MISREAD_LAYOUTS.get(layout, (layout, layout))
+    tensor = np.ascontiguousarray(pixels.transpose(_AXES[written_as]), preprocessing.dtype or "float32")
+    return tensor.reshape([pixels.shape[axis] for axis in _AXES[read_as]])
+
+
+class ImagePipeline:
+    """The context is the height and width as decoded, and as the model gets them."""
+
+    def __init__(self, preprocessing: Preprocessing) -> None:
+        self._preprocessing = preprocessing
+        self._steps = Steps(preprocessing.steps)
+
+    def prepare(self, content: bytes, span: Span) -> Prepared:
+        values = [value for _, value in self._steps.each(content, content, span)]
+        tensor = laid_out(values[-1], self._preprocessing)
+        decoded = next(each for each in values if isinstance(each, np.ndarray))
+        return Prepared({TENSOR: tensor}, context=(decoded.shape[:2], values[-1].shape[:2]))
+
+    def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
+        return self._steps.arrays(content, content)
+
+    def collate(self, samples: Sequence[Prepared]) -> Tensors:
+        return stacked(samples, "images of different sizes", "add a crop")
+
+
+class ImageModality(Modality):
+    steps: Mapping[str, type] = STEPS
+    default_layout: str | None = "CHW"
+
+    def complete(self, steps: Sequence[Any]) -> Sequence[Any]:
+        library: Library = next((step.library for step in steps if isinstance(step, Decode)), "pillow")
+        return [
+            replace(step, library=step.library or library) if isinstance(step, Resize) else step
+            for step in steps
+        ]
+
+    def check(self, preprocessing: Preprocessing) -> Iterator[tuple[int, str]]:
+        if not isinstance(preprocessing.steps[0], Decode | Custom):
+            yield 0, 'an image pipeline starts with "- decode"; add it'
+            return
+        # None where a custom step may have changed them.
+        color, is_decoded = None, False
+        for index, step in enumerate(preprocessing.steps):
+            if isinstance(step, Decode):
+                if is_decoded:
+                    yield index, "the image is already decoded; remove this step"
+                color, is_decoded = step.color, True
+            color = None if isinstance(step, Custom) else color
+            if isinstance(step, Rescale | Normalize) and preprocessing.dtype == "uint8":
+                yield index, 'this step gives fractions, which "dtype: uint8" would lose; remove one of them'
+            channels = 1 if color == "L" else 3
+            if (
+                color
+                and isinstance(step, Normalize)
+                and {np.size(step.mean), np.size(step.std)} - {1, channels}
+            ):
+                yield (
+                    index,
+                    f"{color} has {channels} channel(s); "
+                    'give "mean" and "std" one value for each, or one for all',
+                )
+
+    def needs(self, preprocessing: Preprocessing) -> Sequence[str]:
+        uses_opencv = any(getattr(step, "library", None) == "opencv" for step in preprocessing.steps)
+        return ["pillow", OPENCV] if uses_opencv else ["pillow"]
+
+    def input_shape(self, preprocessing: Preprocessing) -> Sequence[int] | None:
+        extent = extent_after(preprocessing.steps)
+        is_grey = any(isinstance(step, Decode) and step.color == "L" for step in preprocessing.steps)
+        return [*extent, 1 if is_grey else 3] if extent else None
+
+    def default_batch_size(self, preprocessing: Preprocessing) -> int:
+        return 8 if self.input_shape(preprocessing) else 1

@@ -1,0 +1,87 @@
+"""The span of a context that answers a question."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from modelassay.errors import InputError
+from modelassay.modalities.stepping import with_axes
+from modelassay.modalities.text_steps import Tokenize
+from modelassay.modalities.texts import TextModality, TextPipeline, row_of
+from modelassay.protocols import Contents, Json, Prepared, Preprocessing, Tensors
+
+_OUTPUTS = ("start_logits", "end_logits")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizeInWindows(Tokenize):
+    max_length: int = 384
+    # The tokens that one window of a long context shares with the next.
+    overlap: int = 128
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.overlap <= self.max_length - 8:
+            raise ValueError('"overlap" must be from 0 to 8 less than "max_length"; lower it')
+
+
+@dataclass(frozen=True)
+class BestSpan:
+    max_tokens: int = 30
+
+    def __post_init__(self) -> None:
+        if self.max_tokens < 1:
+            raise ValueError('"max_tokens" must be at least 1')
+
+
+class _Pipeline(TextPipeline):
+    is_object = True
+
+    def encode(self, value: Json) -> Prepared:
+        question, context = self.pieces(value["question"].strip()), self.pieces(value["context"])
+        if not len(context):
+            raise InputError("the context gives no token")
+        room = self.room(is_pair=True)
+        # Only so far that each window still moves on.
+        longest = max(room - len(context), (room - self.step.overlap) // 2)
+        is_cut = len(question) > longest
+        question.truncate(longest)
+        context.truncate(room - len(question), self.step.overlap * (len(context) > room - len(question)))
+        encodings = [self.finished(question, window) for window in (context, *context.overflowing)]
+        places = [
+            (each.sequence_ids.index(1), each.sequence_ids.count(1), each.offsets) for each in encodings
+        ]
+        first, *more = (row_of(each.ids, each.type_ids) for each in encodings)
+        return Prepared(first, is_cut, more, (value["context"], places))
+
+    def postprocess(self, outputs: Tensors, sample: Prepared) -> Json:
+        starts, ends = (with_axes(outputs, name, "tokens").astype(np.float64) for name in _OUTPUTS)
+        context, places = sample.context
+        spans = []
+        for row, (first, count, offsets) in enumerate(places):
+            scores = starts[row, first : first + count, None] + ends[row, None, first : first + count]
+            lengths = np.arange(count) - np.arange(count)[:, None]
+            scores[(lengths < 0) | (lengths >= self.decoder.max_tokens)] = -np.inf
+            start, end = divmod(int(scores.argmax()), count)
+            spans.append((float(scores[start, end]), offsets[first + start][0], offsets[first + end][1]))
+        score, start, end = max(spans, key=lambda span: span[0])
+        return {"text": context[start:end], "start": start, "end": end, "score": score}
+
+
+class QuestionAnswering(TextModality):
+    contents = Contents("text", "texts", ("question", "context"))
+    steps: Mapping[str, type] = {"tokenize": TokenizeInWindows}
+    decoders: Mapping[str, type] = {"best_span": BestSpan}
+    default_metrics = ("exact_match", "f1")
+    batch_size = 8
+
+    def outputs(self, preprocessing: Preprocessing) -> Sequence[str]:
+        return _OUTPUTS
+
+    def pipeline(self, preprocessing: Preprocessing, tokenizer: Path | None) -> _Pipeline:
+        return _Pipeline(preprocessing, tokenizer)
+
+
+MODALITY = QuestionAnswering()

@@ -1,0 +1,132 @@
+"""What the tasks on text share. Every runtime gets its ids from the same library and the same file."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelassay.errors import InputError
+from modelassay.modalities.stepping import Steps, no_span
+from modelassay.modalities.text_steps import Prompt, Tokenize
+from modelassay.protocols import Modality, Prepared, Preprocessing, Span, Tensors
+
+TOKENIZERS = "tokenizers<1"
+
+
+def load_tokenizer(file: Path | None) -> tuple[Any, int]:
+    """With the id that pads. The file may hold a limit, padding and dropout, left over from training."""
+    from tokenizers import Tokenizer
+
+    try:
+        tokenizer = Tokenizer.from_file(str(file))
+    except Exception as error:
+        raise InputError(f"the tokenizer is not a tokenizer.json file ({error}); check its source") from None
+    pad_id = (tokenizer.padding or {}).get("pad_id", 0)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    if getattr(tokenizer.model, "dropout", None):
+        tokenizer.model.dropout = None
+    return tokenizer, pad_id
+
+
+def row_of(ids: Sequence[int], type_ids: Sequence[int] | None = None) -> Tensors:
+    if not ids:
+        raise InputError("the text gives no token")
+    return {
+        "input_ids": np.array(ids, np.int64),
+        "attention_mask": np.ones(len(ids), np.int64),
+        "token_type_ids": np.array(type_ids or [0] * len(ids), np.int64),
+    }
+
+
+def lowered(text: str) -> str:
+    """Each character keeps its place, which "İ".lower() would not."""
+    return lower if len(lower := text.lower()) == len(text) else "".join(each.lower()[0] for each in text)
+
+
+class TextPipeline:
+    """`encode` gets a text, or an object of a sample's parts, after the steps that come before tokenize."""
+
+    is_object = False
+
+    def __init__(self, preprocessing: Preprocessing, tokenizer_file: Path | None) -> None:
+        *before, self.step = preprocessing.steps
+        self.decoder = preprocessing.decoder
+        self._before = Steps(before)
+        self.tokenizer, self._pad_id = load_tokenizer(tokenizer_file)
+
+    def prepare(self, content: bytes, span: Span) -> Prepared:
+        try:
+            text = content.decode()
+        except UnicodeDecodeError:
+            raise InputError("the text holds half of a surrogate pair") from None
+        value = self._before.last(json.loads(text) if self.is_object else text, content, span)
+        if not isinstance(value, dict if self.is_object else str):
+            raise InputError(f"a custom step gives a {type(value).__name__}; it must give what it was given")
+        with span("tokenize"):
+            return self.encode(value)
+
+    def pieces(self, text: str) -> Any:
+        """Without special tokens."""
+        return self.tokenizer.encode(lowered(text) if self.step.lowercase else text, add_special_tokens=False)
+
+    def room(self, *, is_pair: bool = False) -> int:
+        special = self.tokenizer.num_special_tokens_to_add(is_pair) if self.step.special_tokens else 0
+        return int(self.step.max_length - special)
+
+    def finished(self, *parts: Any) -> Any:
+        return self.tokenizer.post_process(*parts, add_special_tokens=self.step.special_tokens)
+
+    def encode(self, value: Any) -> Prepared:
+        pieces = self.pieces(value)
+        is_cut = len(pieces) > self.room()
+        pieces.truncate(self.room())
+        encoding = self.finished(pieces)
+        return Prepared(row_of(encoding.ids, encoding.type_ids), is_cut)
+
+    def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
+        yield "tokenize", np.concatenate([row["input_ids"] for row in self.prepare(content, no_span).rows])
+
+    def collate(self, samples: Sequence[Prepared]) -> Tensors:
+        rows = [row for sample in samples for row in sample.rows]
+        is_fixed = self.step.padding == "max_length"
+        length = self.step.max_length if is_fixed else max(len(row["input_ids"]) for row in rows)
+        batch = {}
+        for name in rows[0]:
+            batch[name] = np.full((len(rows), length), self._pad_id if name == "input_ids" else 0, np.int64)
+            for padded, row in zip(batch[name], rows, strict=True):
+                padded[: len(row[name])] = row[name]
+        if not self.step.attention_mask:
+            # What a model assumes when it gets no mask. An exported one must be given something.
+            batch["attention_mask"][:] = 1
+        return batch
+
+
+class TextModality(Modality):
+    steps: Mapping[str, type] = {"prompt": Prompt, "tokenize": Tokenize}
+    padding_mask: str | None = "attention_mask"
+    optional_tensors: Sequence[str] = ("attention_mask", "token_type_ids")
+    batch_size = 16
+
+    def check(self, preprocessing: Preprocessing) -> Iterator[tuple[int, str]]:
+        steps = preprocessing.steps
+        first = next((index for index, step in enumerate(steps) if isinstance(step, Tokenize)), None)
+        if first is None:
+            yield len(steps) - 1, 'a text pipeline ends with "- tokenize"; add it'
+        elif first < len(steps) - 1:
+            yield first + 1, "the text is already tokenized; remove this step, or put it first"
+
+    def needs(self, preprocessing: Preprocessing) -> Sequence[str]:
+        return [TOKENIZERS]
+
+    def input_shape(self, preprocessing: Preprocessing) -> Sequence[int] | None:
+        step = preprocessing.steps[-1]
+        return [step.max_length] if step.padding == "max_length" else None
+
+    def default_batch_size(self, preprocessing: Preprocessing) -> int:
+        step = preprocessing.steps[-1]
+        # Unmasked padding would make a text's scores depend on the longest in its batch.
+        return self.batch_size if step.attention_mask or step.padding == "max_length" else 1

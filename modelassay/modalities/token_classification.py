@@ -1,0 +1,58 @@
+"""A tag for each word, read at the word's first piece. A long sentence is cut into windows."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+from modelassay.modalities.stepping import with_axes
+from modelassay.modalities.text_steps import Tokenize
+from modelassay.modalities.texts import TextModality, TextPipeline, row_of
+from modelassay.protocols import Contents, Json, Prepared, Preprocessing, Tensors
+
+OUTSIDE = "O"
+
+
+class _Pipeline(TextPipeline):
+    is_object = True
+
+    def encode(self, value: Json) -> Prepared:
+        words = value["words"]
+        # As running text: a byte-level tokenizer spells a word otherwise when no space comes before it.
+        pieces = self.pieces(" ".join(words))
+        ends = [end - 1 for end in accumulate(len(word) + 1 for word in words)]
+        pieces.truncate(self.room())
+        encodings = [self.finished(window) for window in (pieces, *pieces.overflowing)]
+        firsts: list[tuple[int, int] | None] = [None] * len(words)
+        for row, encoding in enumerate(encodings):
+            spans = zip(encoding.offsets, encoding.sequence_ids, strict=True)
+            for position, ((_, end), sequence) in enumerate(spans):
+                if sequence is not None and (word := bisect_left(ends, end)) < len(words):
+                    firsts[word] = firsts[word] or (row, position)
+        first, *more = (row_of(each.ids, each.type_ids) for each in encodings)
+        return Prepared(first, more_rows=more, context=firsts)
+
+    def postprocess(self, outputs: Tensors, sample: Prepared) -> Json:
+        logits = with_axes(outputs, "logits", "tokens", "classes")
+        best = logits.argmax(axis=2)
+        # A word such as a lone zero-width space gives no piece.
+        return {
+            "classes": [place and int(best[place]) for place in sample.context],
+            "outputs": logits.shape[2],
+        }
+
+
+class TokenClassification(TextModality):
+    contents = Contents("text", "tags", ("words",))
+    steps: Mapping[str, type] = {"tokenize": Tokenize}
+    default_metrics = ("f1", "precision", "recall")
+
+    def labelled(self, answer: Json, labels: Callable[[int | None], Sequence[str | None]]) -> list[str]:
+        known = labels(answer["outputs"])
+        return [OUTSIDE if index is None else known[index] or OUTSIDE for index in answer["classes"]]
+
+    def pipeline(self, preprocessing: Preprocessing, tokenizer: Path | None) -> _Pipeline:
+        return _Pipeline(preprocessing, tokenizer)
+
+
+MODALITY = TokenClassification()

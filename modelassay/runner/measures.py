@@ -1,0 +1,55 @@
+"""What is stored of an answer, with the figures that the manifest's own metrics give it."""
+
+import io
+import json
+import math
+import zipfile
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from modelassay.errors import InputError
+from modelassay.modalities.custom import Custom, as_json
+from modelassay.modalities.output_labels import LabelMatch, labels_by_output
+from modelassay.protocols import Json
+from modelassay.runner.job import SHARD_INDEX, label_member
+from modelassay.runner.session import Session
+
+
+class Measurer:
+    def __init__(self, session: Session) -> None:
+        workload, self._modality = session.workload, session.modality
+        self._metrics = {name: Custom(**options) for name, options in workload.metrics.items()}
+        match = LabelMatch(**workload.label_match or {"by": "index"})
+        self._labels = cache(lambda outputs: labels_by_output(match, outputs, workload.label_offset))
+
+    def record(self, answer: Any, shard: zipfile.ZipFile | None, position: int) -> Json:
+        record = {"answer": as_json(answer)}
+        if not (self._metrics and shard):
+            return record
+        answer, content = self._modality.labelled(answer, self._labels), shard.read(str(position))
+        measures = {}
+        for name, metric in self._metrics.items():
+            try:
+                figure = metric(answer, self._label(shard, position), content=content)
+                if np.size(figure) != 1 or np.asarray(figure).dtype.kind not in "biuf":
+                    raise InputError(f"{metric.function} gives {str(figure)[:40]}; it must give one number")
+                if not math.isfinite(value := float(np.asarray(figure).item())):
+                    raise InputError(f"{metric.function} gives {value}, which has no mean; bound it")
+            except InputError as error:
+                raise InputError(f"sample {json.loads(shard.read(SHARD_INDEX))[position]}: {error}") from None
+            measures[name] = value
+        return record | {"measures": measures}
+
+    def _label(self, shard: zipfile.ZipFile, position: int) -> Any:
+        try:
+            label = json.loads(shard.read(label_member(position, is_file=False)))
+        except KeyError:
+            content = shard.read(label_member(position, is_file=True))
+            return np.load(io.BytesIO(content)) if content.startswith(np.lib.format.MAGIC_PREFIX) else content
+        return (
+            np.array(label)
+            if self._modality.contents.label == "tensor" and isinstance(label, list)
+            else label
+        )

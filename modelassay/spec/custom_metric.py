@@ -1,0 +1,40 @@
+"""A metric of the user's own: the mean of what a function gives each sample."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Discriminator, Field, Tag
+
+from modelassay.modalities.custom import Custom
+from modelassay.spec.base import Name
+from modelassay.spec.source import Source
+
+
+def _identifier(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError(f'"{name}" can\'t be the name of a function; give the bare name, such as build')
+    return name
+
+
+FunctionName = Annotated[str, AfterValidator(_identifier)]
+
+
+class CustomMetric(Source):
+    name: Name
+    function: FunctionName
+    """Takes a sample's answer and its label, and returns a number. It runs only inside the stack."""
+    higher_is_better: bool
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments of the function."""
+    needs: list[str] = Field(default_factory=list)
+    """Requirements that it adds to the stack."""
+
+    @property
+    def call(self) -> Custom:
+        return Custom(**self.model_dump(exclude={"name", "higher_is_better"}))
+
+
+# The tags are spelt as `messages` expects the branches of a union.
+MetricChoice = Annotated[
+    Annotated[str, Tag("[name]")] | Annotated[CustomMetric, Tag("[custom]")],
+    Discriminator(lambda value: "[name]" if isinstance(value, str) else "[custom]"),
+]
