@@ -6,7 +6,7 @@ PARTS := $(addprefix tests/,analysis artifacts cli datasets modalities runner ru
 # uv compiles nothing, so with this set every process would compile Airflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-parts test-whole test-quick test-long lint install
+.PHONY: demo test test-parts test-whole test-quick test-long reference lint install
 
 demo: $(INSTALLED)
 	$(BIN)/modelassay demo
@@ -26,6 +26,9 @@ test-quick: $(INSTALLED)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest -m long
+
+reference: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python -m reference $(CASES)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

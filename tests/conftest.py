@@ -1,11 +1,10 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from modelassay.workspace import Workspace
-from support.parts import ROOT, need
+from support.parts import REFERENCE, need
 from testbed.engine import write_empty_docker_config
 from testbed.host import KEPT_CACHE
 
@@ -13,8 +12,6 @@ pytest_plugins = ["testbed.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-
-REFERENCE = Path(os.environ.get("MODELASSAY_TESTS_REFERENCE") or ROOT.parent / "shared").resolve()
 
 
 def isolate(patch, folder):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+REFERENCE = Path(os.environ.get("MODELASSAY_TESTS_REFERENCE") or ROOT.parent / "shared").resolve()
 
 
 def need(present, reason):

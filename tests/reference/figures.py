@@ -1,0 +1,82 @@
+from dataclasses import dataclass, field
+
+import yaml
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    dataset: str
+    # For each metric, the figure and its tolerance.
+    figures: dict
+    limit: int | None = None
+    # A note that the run must have.
+    note: str = ""
+    choices: dict = field(default_factory=dict)
+
+    @property
+    def name(self):
+        return f"{self.model}:{self.limit or 'all'}"
+
+
+CASES = [
+    Case("resnet-50", "imagenet-val-500", {"top1": (396 / 500, 2 / 500), "top5": (479 / 500, 2 / 500)}),
+    Case("resnet-50", "imagenet-val-500", {"top1": (0.81, 0.02)}, 100),
+    Case("distilbert-sst2", "sst2-dev", {"accuracy": (794 / 872, 0)}),
+    Case("distilbert-sst2", "sst2-dev", {"accuracy": (0.94, 0)}, 100),
+    Case("bert-base-ner", "conll2003-test", {"f1": (0.9129, 0.001)}),
+    Case("bert-base-ner", "conll2003-test", {"f1": (0.9436, 0.001)}, 200),
+    Case("distilbert-squad", "squad-v1.1-dev", {"exact_match": (0.84, 0.005), "f1": (0.8701, 0.005)}, 500),
+    Case("all-minilm-l6-v2", "stsb-test", {"spearman": (0.8203, 0.001)}),
+    # 15 windows are the first 8,192 tokens.
+    Case("distilgpt2", "wikitext2-raw-test", {"perplexity": (40.556, 0.05)}, 15, "over 8,191 tokens"),
+    Case("wav2vec2-base", "librispeech-100", {"wer": (212 / 1892, 3 / 1892)}, note="in 1,892 words"),
+    Case("whisper-tiny", "librispeech-100", {"wer": (0.174, 0.005)}),
+    Case("detr-resnet-50", "coco-val2017-79", {"map": (0.4601, 0.005), "ap50": (0.6311, 0.005)}),
+    Case("caffe-lenet", "mnist-test", {"top1": (0.9914, 0.0002)}),
+    # Against the card, with the tolerance of the first 500. Two processes get through it sooner than one.
+    Case(
+        "distilbert-squad",
+        "squad-v1.1-dev",
+        {"exact_match": (0.796, 0.005), "f1": (0.87, 0.005)},
+        choices={"target": "two-slots"},
+    ),
+]
+
+
+def write_manifests(folder, reference):
+    """The shipped datasets as the reference data supplies them, and the parts of those that it lacks."""
+    data, photos = reference / "data", reference / "data/imagenet-val-500"
+    datasets = {
+        "imagenet-val-500": {
+            "task": "image-classification",
+            "format": "image-list",
+            "source": f"{photos}/images",
+            "labels": f"{photos}/val_map.txt",
+            "classes": 1000,
+            "sample_of": "imagenet-val",
+        },
+        "conll2003-test": {"extends": "conll2003-test", "source": f"{data}/conll2003/test.txt"},
+        "squad-v1.1-dev": {
+            "extends": "squad-v1.1-dev",
+            "source": f"{data}/squad-v1.1/dev-v1.1.json.zip",
+            "member": "dev-v1.1.json",
+        },
+        "squad-v1.1-dev-prompts": {"extends": "squad-v1.1-dev", "task": "text-generation"},
+        "librispeech-100": {
+            "task": "speech-recognition",
+            "format": "transcripts",
+            "source": f"{data}/librispeech-test-other-100",
+        },
+        "coco-val2017-79": {
+            "task": "object-detection",
+            "format": "coco",
+            "source": f"{data}/coco-val2017-79/val2017",
+            "labels": f"{data}/coco-val2017-79/annotations/instances_val2017.json",
+        },
+    }
+    manifests = [{"kind": "dataset", "name": name} | keys for name, keys in datasets.items()]
+    manifests.append({"kind": "target", "name": "two-slots", "extends": "local-cpu", "slots": 2})
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "reference.yaml").write_text(yaml.safe_dump_all(manifests))
+    return folder
