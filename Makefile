@@ -22,7 +22,7 @@ test-whole:
 	$(BIN)/pytest $(addprefix --ignore=,$(PARTS))
 
 test-quick: $(INSTALLED)
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow and not long"
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest -m long

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 from modelassay.analysis.answers import label_in_words
 from modelassay.analysis.estimates import Tallied, Worsening
+from modelassay.analysis.metrics.classes import TOP1
 from modelassay.analysis.metrics.lookup import metric_of
 from modelassay.analysis.statistics import mcnemar
+from modelassay.protocols import Metric
 from modelassay.store.records import Prediction, Run
 
 SIGNIFICANCE = 0.05
@@ -87,18 +89,19 @@ def is_by_flips(pairs: Pairs) -> bool:
     return bool(pairs[0][0].scores) and len({old.sample_group for old, _ in pairs}) == 1
 
 
-def both_tallied(run: Run, name: str, pairs: Pairs) -> tuple[Tallied, Tallied]:
-    old, new = (
-        Tallied(name, metric_of(run, name), [each.scored for each in side])
-        for side in zip(*pairs, strict=True)
-    )
+def _tallied(name: str, metric: Metric, pairs: Pairs) -> tuple[Tallied, Tallied]:
+    old, new = (Tallied(name, metric, [each.scored for each in side]) for side in zip(*pairs, strict=True))
     return old, new
+
+
+def both_tallied(run: Run, name: str, pairs: Pairs) -> tuple[Tallied, Tallied]:
+    return _tallied(name, metric_of(run, name), pairs)
 
 
 def _deciding(baseline: Run, run: Run, pairs: Pairs) -> tuple[Tallied, Tallied]:
     """By a classifier's best class, or else by the first metric that both have."""
     if pairs[0][0].scores:
-        return both_tallied(replace(baseline, task=None), "top1", pairs)
+        return _tallied("top1", TOP1, pairs)
     return both_tallied(baseline, min(baseline.metrics, key=lambda name: name not in run.metrics), pairs)
 
 

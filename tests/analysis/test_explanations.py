@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 from modelassay.analysis.comparison import aligned, flips
 from modelassay.analysis.distances import among_best_scores, distance, shared_columns
 from modelassay.analysis.explanation import differences_block
+from modelassay.analysis.metrics.classes import TOP1
 from modelassay.analysis.parting import first_parting
 from modelassay.analysis.receipt_differences import Difference
 from modelassay.analysis.reproduction import judge_repetition
 from modelassay.store.records import Prediction
+from support.answers import run_of
 
 
 def predictions(answers, output="same"):
@@ -45,7 +47,7 @@ def test_scores_are_set_side_by_side_by_class_and_never_by_position():
 
 
 def test_flips_are_paired_by_content_with_the_lost_first():
-    found = flips(aligned(predictions("bbaa"), predictions("caab")[::-1]))
+    found = flips(run_of(), run_of(), aligned(predictions("bbaa"), predictions("caab")[::-1]))
     assert [(each.sample, each.change) for each in found] == [
         ("3", "lost"),
         ("1", "gained"),
@@ -77,7 +79,7 @@ def test_pipelines_part_after_the_last_value_that_they_share(new, steps, is_roun
 )
 def test_a_verdict_allows_the_tolerance_and_no_more(wrong, output, verdict):
     repeated = predictions("b" * wrong + "a" * (1000 - wrong), output)
-    assert judge_repetition(["top1"], predictions("a" * 1000), repeated, 0.001)[0] == verdict
+    assert judge_repetition({"top1": TOP1}, predictions("a" * 1000), repeated, 0.001)[0] == verdict
 
 
 def test_many_packages_of_one_side_are_counted_and_a_changed_version_is_never_folded():

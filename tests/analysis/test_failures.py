@@ -5,7 +5,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from modelassay.analysis.budgets import choose
 from modelassay.analysis.failures import class_figures, confusions, slices
-from support.answers import pairs_of
+from support.answers import pairs_of, run_of
 
 PREDICTIONS = [each for each, _ in pairs_of({"aaa": 20, "abb": 7, "bbb": 5, "baa": 2, "bdd": 1, "caa": 5})]
 
@@ -27,7 +27,7 @@ def test_the_commonest_confusions_come_first():
 
 
 def test_many_numbers_are_sliced_into_quartiles():
-    found = slices(PREDICTIONS, [*map(str, range(39)), ""], ["accuracy"])
+    found = slices(run_of(accuracy=0), PREDICTIONS, [*map(str, range(39)), ""])
     assert [(each.value, each.samples, each.metrics["accuracy"].value) for each in found] == [
         ("(empty)", 1, 0),
         ("30 to 38", 9, 2 / 9),
@@ -39,8 +39,9 @@ def test_many_numbers_are_sliced_into_quartiles():
 
 def test_the_best_within_a_budget_and_its_ties():
     def run(right, p90_ms):
-        metrics = {"accuracy": SimpleNamespace(value=right / 50)}
-        return SimpleNamespace(id=right, metrics=metrics, timing=lambda _: SimpleNamespace(p90_ms=p90_ms))
+        return SimpleNamespace(
+            id=right, **vars(run_of(accuracy=right / 50)), timing=lambda _: SimpleNamespace(p90_ms=p90_ms)
+        )
 
     def predictions_of(right):
         return [each for each, _ in pairs_of({"aaa": right, "abb": 50 - right})]

@@ -13,6 +13,7 @@ from modelassay.analysis.rules.memory import judge_memory
 from modelassay.analysis.rules.speed import Turn, judge_speed
 from modelassay.errors import RunError
 from modelassay.store.records import Prediction
+from support.answers import run_of
 
 MIB = 2**20
 
@@ -34,7 +35,7 @@ def answers(right, names=range(500), label="a"):
 
 def judged(old, new, history=(0.8,), metrics=("top1", "top1")):
     checks = [Bag(verdict="ok", figures={"top1": each}) for each in history]
-    return judge_accuracy(*(Bag(metrics=[name]) for name in metrics), (old, new), checks, 0.005)
+    return judge_accuracy(*(run_of(**{name: 0}) for name in metrics), (old, new), checks, 0.005)
 
 
 def accuracy(history, lost, gained):

@@ -15,17 +15,15 @@ def test_pairs_are_read_back_even_where_names_hold_commas(given_pairs):
     assert pairs(",".join(map("=".join, given_pairs)), "") == given_pairs
 
 
-def test_a_margin_is_in_points_or_a_small_fraction():
-    assert margins("accuracy=0.5%,top5=0.005,macro_f1=0") == [
-        ("accuracy", 0.005),
-        ("top5", 0.005),
-        ("macro_f1", 0),
+def test_a_margin_is_in_percent_or_in_the_metrics_units():
+    assert margins("accuracy=0.5%,top5=0.005,perplexity=2") == [
+        ("accuracy", (0.005, True)),
+        ("top5", (0.005, False)),
+        ("perplexity", (2, False)),
     ]
 
 
-@pytest.mark.parametrize(
-    "text", ["accuracy=0.5", "accuracy=-1%", "accuracy", "a=1%=", "a=nan", "a=0,5%", "a=100%"]
-)
+@pytest.mark.parametrize("text", ["accuracy=-1%", "accuracy", "a=1%=", "a=nan", "a=0,5%", "a=100%"])
 def test_an_unclear_margin_is_refused(text):
     with pytest.raises(ArgumentTypeError):
         margins(text)

@@ -9,9 +9,10 @@ from PIL import Image
 
 from modelassay.artifacts.trees import FolderTree
 from modelassay.modalities import image_changes, text_changes
-from modelassay.modalities.image_classification import MODALITY, ImagePipeline
+from modelassay.modalities.image_classification import MODALITY
 from modelassay.modalities.image_recipes import Recipe, read_recipe
 from modelassay.modalities.image_steps import CenterCrop, Decode, Normalize, Rescale, Resize
+from modelassay.modalities.images import ImagePipeline
 from modelassay.modalities.text_steps import Tokenize
 from modelassay.protocols import Preprocessing, Published, TensorSpec
 from modelassay.runtimes.onnx_file import signature
@@ -127,7 +128,7 @@ def test_contradictions_of_a_tokenizer():
     def aspects(step, published=published):
         return contradicted(text_changes, Preprocessing([step], None, None), published)
 
-    assert aspects(Tokenize()) == aspects(Tokenize(64, "max_length")) == []
-    wrong = Tokenize(1024, lowercase=True, special_tokens=False, attention_mask=False)
+    assert aspects(Tokenize()) == aspects(Tokenize(max_length=64, padding="max_length")) == []
+    wrong = Tokenize(max_length=1024, lowercase=True, special_tokens=False, attention_mask=False)
     assert aspects(wrong) == ["attention mask", "special tokens", "letter case", "truncation"]
     assert aspects(wrong, Published({}, [TensorSpec("ids", shape=(None, 128))])) == ["truncation"]

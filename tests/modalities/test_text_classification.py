@@ -5,11 +5,15 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from modelassay.errors import InputError
-from modelassay.modalities.text_classification import MODALITY, TextPipeline
+from modelassay.modalities.text_classification import MODALITY
 from modelassay.modalities.text_steps import Tokenize
 from modelassay.protocols import Preprocessing
 
 FILE = Path("tokenizer.json")
+
+
+def pipeline_of(**options):
+    return MODALITY.pipeline(Preprocessing([Tokenize(**options)], None, None), FILE)
 
 
 @pytest.fixture(autouse=True)
@@ -27,14 +31,14 @@ def _tokenizer_with_settings_left_from_training(workspace):
     ("limit", "length", "truncated"), [(512, 202, False), (202, 202, False), (201, 201, True), (3, 3, True)]
 )
 def test_the_manifests_limit_holds_and_not_the_files(limit, length, truncated):
-    prepared = TextPipeline(Tokenize(limit), FILE).prepare(b"b" + b" a" * 199, nullcontext)
+    prepared = pipeline_of(max_length=limit).prepare(b"b" + b" a" * 199, nullcontext)
     assert prepared.tensors["input_ids"].tolist() == [2, 5, *[4] * (length - 3), 3]
     assert prepared.truncated is truncated
 
 
 @pytest.mark.parametrize(("padding", "more"), [("longest", 0), ("max_length", 2)])
 def test_padding_uses_the_tokenizers_id_and_is_masked(padding, more):
-    pipeline = TextPipeline(Tokenize(6, padding), FILE)
+    pipeline = pipeline_of(max_length=6, padding=padding)
     batch = pipeline.collate([pipeline.prepare(text, nullcontext) for text in (b"a", b"a b")])
     assert batch["input_ids"].tolist() == [[2, 4, 3, 1] + [1] * more, [2, 4, 5, 3] + [1] * more]
     assert batch["attention_mask"].tolist() == [[1, 1, 1, 0] + [0] * more, [1, 1, 1, 1] + [0] * more]
@@ -43,23 +47,23 @@ def test_padding_uses_the_tokenizers_id_and_is_masked(padding, more):
 
 def test_dropout_left_from_training_is_switched_off():
     Tokenizer(models.BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")], dropout=1.0)).save(str(FILE))
-    assert TextPipeline(Tokenize(), FILE).prepare(b"ab", nullcontext).tensors["input_ids"].tolist() == [2]
+    assert pipeline_of().prepare(b"ab", nullcontext).tensors["input_ids"].tolist() == [2]
 
 
 def test_half_an_emoji_is_refused():
     with pytest.raises(InputError, match="surrogate"):
-        TextPipeline(Tokenize(), FILE).prepare("\ud83d".encode(errors="surrogatepass"), nullcontext)
+        pipeline_of().prepare("\ud83d".encode(errors="surrogatepass"), nullcontext)
 
 
 def test_a_file_that_is_no_tokenizer_is_refused():
     FILE.write_text("[PAD]\n[UNK]\n")
     with pytest.raises(InputError, match=r"not a tokenizer\.json"):
-        TextPipeline(Tokenize(), FILE)
+        pipeline_of()
 
 
 def test_case_special_tokens_and_mask_can_be_changed():
     def batch(**options):
-        pipeline = TextPipeline(Tokenize(4, "max_length", **options), FILE)
+        pipeline = pipeline_of(max_length=4, padding="max_length", **options)
         tensors = pipeline.collate([pipeline.prepare(b"A", nullcontext)])
         return tensors["input_ids"][0].tolist(), tensors["attention_mask"][0].tolist()
 

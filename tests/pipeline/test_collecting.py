@@ -99,7 +99,7 @@ def test_baselines_that_cannot_be_read_stop_gc(root, command, workspace):
 
 
 def test_a_run_stays_open_for_a_day_where_a_task_may_follow(store):
-    named = Bag(name="x", version="1")
+    named = Bag(name="x", version="1", task="tensors")
     request = Bag(model=named, dataset=named, stack=named, target=named, settings=Settings())
 
     def ended(status, hours, origin=None):

@@ -1,4 +1,4 @@
-"""Print each figure beside its reference, and fail if one is off. Arguments choose cases, as in 'whisper*'."""
+"""Print each figure beside its reference, and fail if one is off. Arguments choose cases: 'whisper*'."""
 
 import os
 import sys

@@ -3,7 +3,7 @@ import pytest
 
 from modelassay.errors import InputError
 from modelassay.protocols import TensorSpec
-from modelassay.runner.feeds import bind, choose_output, fit, fixed_batch_size
+from modelassay.runner.feeds import bind, choose_outputs, fit, fixed_batch_size, split
 
 TEXT = ("input_ids", "attention_mask", "token_type_ids")
 
@@ -98,11 +98,26 @@ def test_an_input_type_that_numpy_lacks_is_refused():
         fit(np.ones(1), TensorSpec("x", "float8e9"))
 
 
-def test_an_output_needs_its_name_only_among_several():
-    outputs = {"hidden": np.array([1]), "logits": np.array([2])}
-    assert choose_output({"any": np.array([3])}, None).tolist() == [3]
-    assert choose_output(outputs, "logits").tolist() == [2]
-    with pytest.raises(InputError, match="gives hidden, logits; choose one"):
-        choose_output(outputs, None)
+def chosen(outputs, wanted=("logits",), name=None, **names):
+    found = choose_outputs({key: np.array([at]) for at, key in enumerate(outputs)}, wanted, name, names)
+    return {role: outputs[value[0]] for role, value in found.items()}
+
+
+def test_an_output_is_taken_by_name_and_by_elimination_only_where_there_is_one():
+    assert chosen(["any"]) == {"logits": "any"}
+    assert chosen(["hidden", "logits"]) == {"logits": "logits"}
+    assert chosen(["hidden", "logits"], name="hidden") == {"logits": "hidden"}
+    assert chosen(["b", "a"], ("start", "end"), start="a", end="b") == {"start": "a", "end": "b"}
+    with pytest.raises(InputError, match="gives hidden, scores; choose its logits"):
+        chosen(["hidden", "scores"])
+    with pytest.raises(InputError, match=r"choose its start with .*names"):
+        chosen(["b", "a"], ("start", "end"))
     with pytest.raises(InputError, match='did you mean "logits"'):
-        choose_output(outputs, "logit")
+        chosen(["hidden", "logits"], name="logit")
+
+
+def test_each_sample_gets_its_own_rows_and_no_padding():
+    parts = split({"x": np.arange(5)}, [1, 3], 5)
+    assert [each["x"].tolist() for each in parts] == [[0], [1, 2, 3]]
+    with pytest.raises(InputError, match="must give a row for each"):
+        split({"x": np.arange(5)}, [1, 3], None)

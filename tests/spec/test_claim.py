@@ -29,21 +29,35 @@ def test_the_printed_digits_set_the_tolerance(value, tolerance, claimed, allowed
     assert (parsed.claimed, parsed.allowed_difference) == (claimed, allowed)
 
 
+@pytest.mark.parametrize(("value", "message"), [("80,38%", "with a decimal point"), ("nan", "not a figure")])
+def test_what_is_no_figure_is_refused(value, message):
+    with pytest.raises(ValidationError, match=message):
+        claim(value)
+
+
 @pytest.mark.parametrize(
-    ("value", "tolerance", "message"),
+    ("scale", "value", "tolerance", "message"),
     [
-        ("80.38", None, "write 80.38% or 0.8038"),
-        ("101%", None, "100% is the most"),
-        ("80,38%", None, "with a decimal point"),
-        ("-0.5", None, "not a figure"),
-        ("nan", None, "not a figure"),
-        ("1", None, "too few digits"),
-        ("80.38%", "0.5", "a tolerance of 0.5 is 50 points; write 0.5% or 50%"),
+        ("share", "80.38", None, "write 80.38% or 0.8038"),
+        ("share", "101%", None, "100% is the most"),
+        ("share", "-0.5", None, "below 0"),
+        ("share", "1", None, "too few digits"),
+        ("share", "80.38%", "0.5", "a tolerance of 0.5 is 50 points; write 0.5% or 50%"),
+        ("rate", "8.6", None, "write 8.6% or 0.086"),
+        ("correlation", "82.03", None, "write 82.03% or 0.8203"),
+        ("positive", "21.1%", None, "no percentage"),
+        ("number", "1", "-1", "below 0"),
     ],
 )
-def test_a_doubtful_figure_is_refused(value, tolerance, message):
-    with pytest.raises(ValidationError, match=message):
-        claim(value, tolerance)
+def test_a_doubtful_figure_is_refused(scale, value, tolerance, message):
+    assert message in next(claim(value, tolerance).faults(scale))[1]
+
+
+@pytest.mark.parametrize(
+    ("scale", "value"), [("rate", "141%"), ("correlation", "-0.25"), ("positive", "21"), ("number", "-31.5")]
+)
+def test_each_scale_has_its_own_range(scale, value):
+    assert not list(claim(value).faults(scale))
 
 
 @given(st.integers(0, 10_000))

@@ -65,7 +65,7 @@ def test_one_fault_gives_one_message_at_its_line(tmp_path, problems, old, new, m
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"format": "table"}, "table can't hold image-classification data"),
+        ({"format": "conll"}, "conll can't hold image-classification data"),
         ({"format": "file-names"}, 'needs "pattern"'),
         ({"format": "file-names", "pattern": r"(\d+)"}, "needs a group named label"),
         ({"format": "file-names", "pattern": "("}, "not a regular expression"),

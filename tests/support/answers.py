@@ -1,6 +1,11 @@
-"""Predictions from counts."""
+"""Predictions from counts or from answers, and as much of a run as their analysis reads."""
 
-from modelassay.store.records import Prediction
+import json
+from types import SimpleNamespace
+
+from modelassay.analysis.answers import in_words
+from modelassay.registry import metric_for
+from modelassay.store.records import MetricResult, Prediction
 
 
 def pairs_of(counts):
@@ -10,3 +15,24 @@ def pairs_of(counts):
         tuple(Prediction(str(index), f"{index:064}", label, [answer], [1.0], "") for answer in answers)
         for index, (label, *answers) in enumerate(cells)
     ]
+
+
+def predictions_of(labels, answers, groups=None):
+    """Of a model that is no classifier."""
+    return [
+        Prediction(
+            str(at), f"{at:064}", json.dumps(label), [in_words(answer)], [], str(answer), answer, group
+        )
+        for at, (label, answer, group) in enumerate(
+            zip(labels, answers, groups or [None] * len(labels), strict=True)
+        )
+    ]
+
+
+def run_of(task="image-classification", **values):
+    definitions = {name: metric_for(task, name) for name in values}
+    metrics = {
+        name: MetricResult(name, 1, *[values[name]] * 3, each.scale, each.higher_is_better)
+        for name, each in definitions.items()
+    }
+    return SimpleNamespace(task=task, metrics=metrics)

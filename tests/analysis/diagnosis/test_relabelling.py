@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from modelassay.analysis.diagnosis.relabelling import Relabeller, written_labels
-from modelassay.datasets.labels import ClassLists, labels_by_output, match_labels
+from modelassay.datasets.labels import ClassLists, match_labels
 from modelassay.errors import InputError
-from modelassay.spec.plan import LabelMatch
+from modelassay.modalities.output_labels import LabelMatch, labels_by_output
 
 pytestmark = pytest.mark.slow
 
