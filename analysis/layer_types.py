@@ -7,7 +7,7 @@ from functools import cache
 _TYPES = {
     "attention": r".*attention.*",
     "convolution": r".*conv(\dd|olution|transpose|integer|$).*",
-    "matmul": r".*(matmul|gemm|einsum).*|(add|b|badd)?b?mm|linear",
+    "matmul": r".*(matmul|gemm|einsum).*|(add|b|badd)?b?mm|linear|innerproduct",
     "recurrent": r".*(lstm|gru|rnn).*",
     "normalization": r".*norm(alization|v\d|ex)?|lrn",
     "pooling": r".*pool.*",
@@ -20,7 +20,7 @@ _TYPES = {
     "elementwise": (
         r"(bias)?add(v2|n)?|r?sub|mul|(real|floor)?div|pow|r?sqrt|square(ddifference)?|exp|log|neg|abs|sin|"
         r"cos|mod|reciprocal|(max|min)imum|where|selectv2|maskedfill|(not)?equal|(greater|less).*|eq|ne|"
-        r"[gl][et]|isnan|(logical|bitwise)?(and|or|not)"
+        r"[gl][et]|isnan|(logical|bitwise)?(and|or|not)|eltwise|scale"
     ),
     "data movement": (
         r"reorder.*|transpose|t|permute|(un)?flatten|reshape|view|(un)?squeeze|expand.*|contiguous|clone|"

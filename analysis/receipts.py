@@ -41,6 +41,8 @@ def _lines(receipt: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
     if repeats := receipt.get("reproduction"):
         yield "repeats", f"the run {repeats['of']}" + ", from a bundle" * repeats["from_bundle"]
     yield "weights", _pinned(plan.weights)
+    if graph := model.model.graph:
+        yield "graph", f"{graph}, in the weights' digest"
     if plan.builder:
         yield "builder", _pinned(plan.builder)
     if quantize := model.model.quantize:

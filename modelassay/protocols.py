@@ -21,6 +21,8 @@ Span: TypeAlias = Callable[[str], AbstractContextManager[None]]
 Medium: TypeAlias = Literal["file", "text"]
 Precision: TypeAlias = Literal["float32", "tf32", "float16", "bfloat16"]
 
+GRAPH_FOLDER = "graph"
+
 
 class Tree(Protocol):
     """Named files, wherever they lie: a folder, an archive or a repository. Names use `/`."""
@@ -48,6 +50,8 @@ class ModelFormat:
     default_stack: str | None = None
     # The checkpoint holds only weights, and a function of the user's makes the model that they fit.
     needs_builder: bool = False
+    # The architecture is a file of its own. Loading finds it alone in GRAPH_FOLDER, beside the weights.
+    needs_graph: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,9 @@ class LoadRequest:
     tuning: str | None = None
     # For a format that needs one: the file, and the name of the function in it.
     builder: tuple[Path, str] | None = None
+    # Those that the manifest names, for a format in which any tensor may be fed or read.
+    input_names: Sequence[str] = ()
+    output_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From a source as a manifest writes it to files that can be read and pinned."""
 
+import hashlib
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -74,8 +75,16 @@ class Sources:
         with place.tree.open(place.name) as stream:
             return decode_text(stream.read(), Path(str(place))).rstrip().lstrip("\n").split("\n")
 
-    def pin(self, place: Place, names: Iterable[str]) -> Artifact:
+    def pin(self, place: Place, names: Iterable[str], md5: str | None = None) -> Artifact:
         files = {name: place.tree.keep(name, self.cache) for name in sorted(names)}
+        if md5:
+            with self.cache.blob(files[place.name]).open("rb") as stream:
+                actual = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+            if actual != md5:
+                raise InputError(
+                    f"{place} has the md5 {actual}, and the manifest says {md5}; get the right file, "
+                    'or if this is it, mend "md5"'
+                )
         return Artifact(source=str(place), revision=place.tree.revision, files=files, entry=place.name)
 
     def locate(self, source: Source) -> Place:

@@ -3,14 +3,15 @@
 import json
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tabulate import tabulate
 
 from modelassay.cli.main import BAD_INPUT
-from modelassay.errors import InputError, printable
+from modelassay.errors import InputError, Problem, printable
 from modelassay.spec.catalog import SHIPPED, Catalog, user_folders
-from modelassay.spec.check import all_problems, is_within, usable
+from modelassay.spec.check import all_problems, is_within, missing_stack, usable
 from modelassay.spec.json_schema import manifest_schema
 from modelassay.spec.matching import NOT_ENABLED, reason_left_out
 from modelassay.spec.model import Model
@@ -35,18 +36,35 @@ def check(arguments: Namespace) -> int:
     checked = sum(is_within(each.document.file, within) for each in catalog.definitions)
     if not checked and not problems:
         raise InputError(f"there is no .yaml or .yml file in {', '.join(map(str, within))}")
-    pairs = _pairs(catalog, within)
+    pairs, warnings = _pairs(catalog, within), _warnings(catalog, within)
     if arguments.json:
-        listed = [{"file": str(each.file), "line": each.line, "message": each.message} for each in problems]
+        listed = {
+            key: [vars(each) | {"file": str(each.file)} for each in found]
+            for key, found in (("problems", problems), ("warnings", warnings))
+        }
         matrix = [
             {"model": model, "target": target, "runs": reason is None, "reason": reason}
             for (model, target), reason in pairs.items()
         ]
-        print(json.dumps({"manifests": checked, "problems": listed, "matrix": matrix}, indent=2))
+        print(json.dumps({"manifests": checked, **listed, "matrix": matrix}, indent=2))
     else:
         verdict = "\n".join(map(str, problems)) or f"{checked} manifest{'s' * (checked != 1)}, no problems"
-        print(printable("\n\n".join([verdict] if problems else [verdict, *_matrix_blocks(pairs)])))
+        warned = "\n".join(str(replace(each, message=f"warning: {each.message}")) for each in warnings)
+        # A warning says it once for all targets.
+        said = {*map(str, warnings), NOT_ENABLED}
+        others = {model for (model, _), reason in pairs.items() if reason not in said}
+        shown = {pair: reason for pair, reason in pairs.items() if pair[0] in others or not warnings}
+        blocks = [warned, verdict, *([] if problems else _matrix_blocks(shown))]
+        print(printable("\n\n".join(filter(None, blocks))))
     return BAD_INPUT if problems else 0
+
+
+def _warnings(catalog: Catalog, within: list[Path]) -> list[Problem]:
+    models = (
+        entry for versions in usable(catalog, Model, catalog.names(Model)).values() for entry in versions
+    )
+    checked = (entry for entry in models if is_within(entry.definition.document.file, within))
+    return sorted({warning for entry in checked if (warning := missing_stack(catalog, entry))})
 
 
 def _pairs(catalog: Catalog, within: list[Path]) -> _Pairs:

@@ -15,7 +15,7 @@ from modelassay.datasets.shards import Index, pack, read_index
 from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.pipeline.provisioning import artifacts_of, environment_for, needs_of, quantizer_needs
 from modelassay.pipeline.published import find_contradictions
-from modelassay.protocols import OnnxExporter
+from modelassay.protocols import GRAPH_FOLDER, OnnxExporter
 from modelassay.registry import RUNTIMES
 from modelassay.runner.tokenizer import TOKENIZER_FILE
 from modelassay.spec.model import Model
@@ -182,7 +182,12 @@ def _pin_weights(model: Model, sources: Sources) -> Artifact:
     model_format, origin = RUNTIMES[model.framework.name].formats[model.model.format], model.model.origin
     assert origin
     place = sources.folder(origin) if model_format.is_folder else sources.file(origin)
-    return sources.pin(place, model_format.select(place.tree, place.name))
+    weights = sources.pin(place, model_format.select(place.tree, place.name), model.model.md5)
+    if not (graph := model.model.graph):
+        return weights
+    place = sources.file(graph)
+    sha256 = sources.pin(place, [place.name], graph.md5).files[place.name]
+    return weights.model_copy(update={"files": weights.files | {f"{GRAPH_FOLDER}/{place.name}": sha256}})
 
 
 def _pin_builder(model: Model, sources: Sources) -> Artifact | None:
@@ -194,7 +199,8 @@ def _checkpoint_folders(lineage: Sequence[Model], sources: Sources) -> Iterator[
     """A lone file's neighbours may belong to anything, so only a checkpoint that is a folder is searched."""
     for model in lineage:
         origin = model.model.origin
-        is_folder = RUNTIMES[model.framework.name].formats[model.model.format].is_folder
+        framework = model.framework
+        is_folder = framework.has_runtime and RUNTIMES[framework.name].formats[model.model.format].is_folder
         yield model, sources.folder(origin) if origin and is_folder else None
 
 

@@ -50,6 +50,8 @@ class Session:
             workload.providers,
             workload.tuning,
             (Path(workload.builder[0]).absolute(), workload.builder[1]) if workload.builder else None,
+            input_names=list(workload.input_names.values()),
+            output_names=[workload.output_name] if workload.output_name else [],
         )
         try:
             self.model = self.runtime.load(self.request)

@@ -1,4 +1,4 @@
-"""TensorFlow: SavedModel folders, `.keras` files and KerasHub presets."""
+"""TensorFlow: SavedModel folders, frozen graphs, `.keras` files and KerasHub presets."""
 
 import os
 import shutil
@@ -21,6 +21,7 @@ from modelassay.protocols import (
     Tree,
 )
 from modelassay.runtimes.devices import check_request, device_settings, no_cuda, set_nvidia_tf32
+from modelassay.runtimes.frozen_graph import load_frozen_graph
 from modelassay.runtimes.profiling.tensorflow import TensorFlowProfiler
 from modelassay.runtimes.saved_model_training import refuse_training_mode
 from modelassay.runtimes.selection import only_itself, require, with_shards
@@ -126,6 +127,13 @@ def _load_saved_model(request: LoadRequest) -> TensorFlowModel:
     return TensorFlowModel(function, function, inputs, loaded)
 
 
+def _load_frozen_graph(request: LoadRequest) -> TensorFlowModel:
+    function, inputs = load_frozen_graph(request)
+    return TensorFlowModel(
+        lambda **tensors: function(*(tensors[spec.name] for spec in inputs)), function, inputs, None
+    )
+
+
 def _load_keras_file(request: LoadRequest) -> TensorFlowModel:
     import keras
 
@@ -203,6 +211,7 @@ class TensorFlow:
     default_stack = "tensorflow-2.22"
     formats: Mapping[str, ModelFormat] = {
         "saved-model": ModelFormat(is_folder=True, select=_saved_model_files),
+        "frozen-graph": ModelFormat(is_folder=False, select=only_itself),
         "keras": ModelFormat(is_folder=False, select=only_itself),
         "keras-hub": ModelFormat(is_folder=True, select=_preset_files),
     }
@@ -241,7 +250,12 @@ class TensorFlow:
         # Or parallel branches of a graph would each take a core, beyond `threads`.
         tf.config.threading.set_inter_op_parallelism_threads(1)
         tf.config.threading.set_intra_op_parallelism_threads(request.threads)
-        loaders = {"saved-model": _load_saved_model, "keras": _load_keras_file, "keras-hub": _load_preset}
+        loaders = {
+            "saved-model": _load_saved_model,
+            "frozen-graph": _load_frozen_graph,
+            "keras": _load_keras_file,
+            "keras-hub": _load_preset,
+        }
         model = loaders[request.format](request)
         model.settings = device_settings(request) | model.settings
         return model

@@ -290,7 +290,7 @@ def _computes_otherwise(child: Manifest, parent: Manifest) -> bool:
     if not (isinstance(child, Model) and isinstance(parent, Model)):
         return False
     weights = [
-        each.model.model_dump(include={"source", "member", "export_from", "builder"})
+        each.model.model_dump(include={"source", "member", "export_from", "builder", "graph"})
         for each in (child, parent)
     ]
     hashes = {each.model.sha256 for each in (child, parent)} - {None}

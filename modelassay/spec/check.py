@@ -13,7 +13,14 @@ from modelassay.spec.dataset import Dataset
 from modelassay.spec.document import KeyPath
 from modelassay.spec.model import Model
 from modelassay.spec.pod_template import read_pod_template
-from modelassay.spec.references import calibration_for, dataset_for, export_origin, named_tokenizer, stack_for
+from modelassay.spec.references import (
+    NoStackError,
+    calibration_for,
+    dataset_for,
+    export_origin,
+    named_tokenizer,
+    stack_for,
+)
 from modelassay.spec.source import Source
 from modelassay.spec.stack import Stack
 from modelassay.spec.sweep import Sweep
@@ -42,9 +49,21 @@ def problems_of(catalog: Catalog, definition: Definition, *, paths: bool) -> lis
     for check in checks:
         try:
             check()
+        except NoStackError:
+            # `missing_stack` tells of it.
+            continue
         except ManifestError as error:
             problems += error.problems
     return problems
+
+
+def missing_stack(catalog: Catalog, model: Entry[Model]) -> Problem | None:
+    """No fault of the manifest, and still it runs only where a run or a target names a stack that fits."""
+    try:
+        stack_for(catalog, model)
+    except NoStackError as error:
+        return error.problems[0]
+    return None
 
 
 def is_within(file: Path, paths: Iterable[Path]) -> bool:
@@ -95,6 +114,7 @@ def _local_paths(manifest: object) -> Iterator[tuple[KeyPath, Path]]:
     if isinstance(manifest, Model):
         sources = {
             ("model", "source"): manifest.model.origin,
+            ("model", "graph"): manifest.model.graph,
             ("model", "builder"): manifest.model.builder,
             ("labels",): manifest.labels,
             ("preprocess",): named_tokenizer(manifest),

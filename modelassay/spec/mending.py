@@ -17,7 +17,16 @@ from modelassay.spec.model import Model
 from modelassay.spec.source import Source
 from modelassay.spec.steps import Step, options_adapter
 
-_PATH_KEYS = ("source", "labels", "classes", "interpreter", "dockerfile", "pod_template", "artifacts")
+_PATH_KEYS = (
+    "source",
+    "graph",
+    "labels",
+    "classes",
+    "interpreter",
+    "dockerfile",
+    "pod_template",
+    "artifacts",
+)
 # Here those words are class names, or say where a figure was published.
 _WITHOUT_PATHS = ("label_map", "claims")
 

@@ -23,11 +23,23 @@ from modelassay.spec.claim import Claim, MetricName
 from modelassay.spec.class_names import ClassNames
 from modelassay.spec.hardware import Requirements
 from modelassay.spec.messages import explain
-from modelassay.spec.source import Location, Member, Sha256, Source
+from modelassay.spec.source import Location, Md5, Member, Sha256, ShortGraph, Source
 from modelassay.spec.steps import Step, options_adapter
 
 Task = Annotated[str, registered_in(MODALITIES), Field(json_schema_extra=choices_of(MODALITIES))]
 FrameworkName = Annotated[str, registered_in(RUNTIMES), Field(json_schema_extra=choices_of(RUNTIMES))]
+# MLModelScope's others. Their models can be described and searched, and run once a package adds a runtime.
+FOREIGN_FRAMEWORKS = ("caffe2", "cntk", "mxnet", "tensorrt")
+
+
+def known_frameworks() -> list[str]:
+    return sorted({*RUNTIMES.names(), *FOREIGN_FRAMEWORKS})
+
+
+def _known_framework(name: str) -> str:
+    if name not in known_frameworks():
+        raise ValueError(unknown("framework", name, known_frameworks()))
+    return name
 
 
 def _version_range(text: str) -> str:
@@ -47,9 +59,17 @@ def _identifier(name: str) -> str:
 
 
 class Framework(Frozen):
-    name: FrameworkName
+    name: Annotated[
+        str,
+        AfterValidator(_known_framework),
+        Field(json_schema_extra=lambda schema: schema.update(enum=known_frameworks())),
+    ]
     version: Annotated[str, AfterValidator(_version_range)] | None = None
     """A PEP 440 range that the stack's framework must fit."""
+
+    @property
+    def has_runtime(self) -> bool:
+        return self.name in RUNTIMES.names()
 
 
 class Builder(Source):
@@ -99,6 +119,10 @@ class Checkpoint(Frozen):
     source: Location | None = None
     member: Member | None = None
     sha256: Sha256 | None = None
+    md5: Md5 | None = None
+    """Of the file that is read, where its publisher gives no sha256."""
+    graph: ShortGraph | None = None
+    """For `caffemodel`: the network's prototxt."""
     export_from: str | None = None
     """In place of `source`: another model, exported to ONNX once in its own stack."""
     builder: Builder | None = None
@@ -110,8 +134,8 @@ class Checkpoint(Frozen):
     def _has_one_origin(self) -> Self:
         if (self.source is None) == (self.export_from is None):
             raise ValueError('give the model either a "source" or "export_from"')
-        if self.export_from and (self.member or self.sha256):
-            raise ValueError('"member" and "sha256" belong to a "source"; remove them from an export')
+        if self.export_from and (self.member or self.sha256 or self.md5):
+            raise ValueError('"member" and a hash belong to a "source"; remove them from an export')
         if self.export_from and self.format != "onnx":
             raise FieldError('only "format: onnx" can be exported from another model', "export_from")
         if self.quantize and self.format != "onnx":
@@ -194,7 +218,9 @@ class Model(Manifest):
         return tuple(step.model_copy(update={"options": asdict(instance)}) for step, instance in completed)
 
     @model_validator(mode="after")
-    def _parts_fit(self) -> Self:
+    def _runtime_fits(self) -> Self:
+        if not self.framework.has_runtime:
+            return self
         formats = RUNTIMES[self.framework.name].formats
         if self.model.format not in formats:
             raise FieldError(
@@ -207,11 +233,20 @@ class Model(Manifest):
                 else 'needs "builder: {source: FILE.py, function: NAME}"; add it'
             )
             raise FieldError(f"the format {self.model.format} {remedy}", "model", "builder")
+        if formats[self.model.format].needs_graph != bool(self.model.graph):
+            remedy = 'takes no "graph"; remove it' if self.model.graph else 'needs "graph: FILE"; add it'
+            raise FieldError(f"the format {self.model.format} {remedy}", "model", "graph")
+        if self.model.md5 and formats[self.model.format].is_folder:
+            raise FieldError('a folder has no md5; remove "md5"', "model", "md5")
         if self.precision not in (precisions := RUNTIMES[self.framework.name].precisions(self.model.format)):
             message = (
                 f"{self.model.format} models can't run in {self.precision}; choose from {listing(precisions)}"
             )
             raise FieldError(message, "precision")
+        return self
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
         modality = MODALITIES[self.task]
         if modality.default_layout is None and (self.input.layout or self.input.dtype):
             raise FieldError(f'"layout" and "dtype" don\'t apply to {self.task}; remove them', "input")

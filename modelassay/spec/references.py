@@ -21,6 +21,19 @@ from modelassay.spec.target import Target
 M = TypeVar("M", bound=Manifest)
 
 
+class NoStackError(ManifestError):
+    """The manifest is sound, and nothing here can run it."""
+
+
+def _require_runtime(model: Entry[Model]) -> None:
+    if not (framework := model.manifest.framework).has_runtime:
+        message = (
+            f"there is no runtime for {framework.name}; install a package that adds one, "
+            'or convert the model to ONNX and name that file with "format: onnx"'
+        )
+        raise NoStackError(*model.error(["framework", "name"], message).problems)
+
+
 def _follow(catalog: Catalog, model: Entry[Model], kind: type[M], reference: str, *path: str) -> Entry[M]:
     # Only `export_from` is bound where it was written: a dataset or stack may be supplied by any folder.
     seen_from = model.author_of("model").definition if kind is Model else None
@@ -67,6 +80,7 @@ def stack_for(
     catalog: Catalog, model: Entry[Model], chosen: Entry[Stack] | None = None, target: Target | None = None
 ) -> Stack:
     """The run's, the model's or the target's; else the framework's default; else the only one that fits."""
+    _require_runtime(model)
     framework = model.manifest.framework
     if not (chosen or model.manifest.stack) and target and framework.name in target.stacks:
         chosen = catalog.find(Stack, target.stacks[framework.name])
@@ -96,12 +110,14 @@ def stack_for(
     fitting = [stack for stack in latest if fits(stack) and not _is_special(stack)]
     if len(fitting) == 1:
         return fitting[0]
-    message = f"no stack has {wanted}; add a stack manifest that does, or widen the range"
+    path = ("framework", "version")
     if fitting:
-        message = (
-            f'{listing(stack.name for stack in fitting)} all have {wanted}; choose one with "stack: NAME"'
-        )
-    raise model.error(["framework", "version"], message)
+        names = listing(stack.name for stack in fitting)
+        raise model.error(path, f'{names} all have {wanted}; choose one with "stack: NAME"')
+    message = (
+        f"no stack has {wanted}; add a stack manifest that does, or widen the range to use {default.name}"
+    )
+    raise NoStackError(*model.error(path, message).problems)
 
 
 def _is_special(stack: Stack) -> bool:
@@ -113,6 +129,7 @@ def in_precision(model: Entry[Model], precision: Precision | None) -> Entry[Mode
     manifest = model.manifest
     if precision in (None, manifest.precision):
         return model
+    _require_runtime(model)
     if precision not in (possible := RUNTIMES[manifest.framework.name].precisions(manifest.model.format)):
         raise InputError(
             f"{manifest.model.format} models can't run in {precision}; choose from {listing(possible)}"
@@ -125,7 +142,7 @@ def export_origin(catalog: Catalog, model: Entry[Model]) -> Entry[Model] | None:
         return None
     origin = _follow(catalog, model, Model, reference, "model", "export_from")
     framework = origin.manifest.framework.name
-    if not isinstance(RUNTIMES[framework], OnnxExporter):
+    if not (origin.manifest.framework.has_runtime and isinstance(RUNTIMES[framework], OnnxExporter)):
         message = (
             f"{framework} models can't be exported here; name a pytorch model, or an ONNX file as the source"
         )

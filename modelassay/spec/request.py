@@ -72,14 +72,14 @@ class Request:
             return catalog.in_file(kind, Path(reference)) if is_file else catalog.find(kind, reference)
 
         model_entry = in_precision(find(Model, model), settings.precision)
+        target_entry = find(Target, target or DEFAULT_TARGET)
+        chosen_target = require_enabled(target_entry.manifest)
+        chosen_stack = stack_for(catalog, model_entry, find(Stack, stack) if stack else None, chosen_target)
         if not isinstance(dataset, Dataset):
             dataset_entry = dataset_for(catalog, model_entry, find(Dataset, dataset) if dataset else None)
             require_local_files(dataset_entry)
             dataset = dataset_entry.manifest
         origin, calibration = export_origin(catalog, model_entry), calibration_for(catalog, model_entry)
-        target_entry = find(Target, target or DEFAULT_TARGET)
-        chosen_target = require_enabled(target_entry.manifest)
-        chosen_stack = stack_for(catalog, model_entry, find(Stack, stack) if stack else None, chosen_target)
         if reason := mismatch(model_entry.manifest, chosen_stack, chosen_target):
             raise InputError(
                 f"{model_entry.manifest.name} doesn't suit {chosen_target.name}: {reason}; "

@@ -116,6 +116,12 @@ def _sha256(text: str) -> str:
     return text.lower()
 
 
+def _md5(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{32}", text):
+        raise ValueError(f"an md5 is 32 hexadecimal digits, as `md5sum FILE` prints; got {text!r}")
+    return text.lower()
+
+
 def _member(text: str) -> str:
     parts = PurePosixPath(text.strip("/")).parts
     if ".." in parts:
@@ -125,6 +131,7 @@ def _member(text: str) -> str:
 
 Location = Annotated[str, AfterValidator(_anchored)]
 Sha256 = Annotated[str, AfterValidator(_sha256)]
+Md5 = Annotated[str, AfterValidator(_md5)]
 Member = Annotated[str, AfterValidator(_member)]
 
 
@@ -157,3 +164,11 @@ def expand_source(value: Any) -> Any:
 
 
 ShortSource = Annotated[Source, BeforeValidator(expand_source, json_schema_input_type=str | Source)]
+
+
+class Graph(Source):
+    md5: Md5 | None = None
+    """Of the file that is read, where its publisher gives no sha256."""
+
+
+ShortGraph = Annotated[Graph, BeforeValidator(expand_source, json_schema_input_type=str | Graph)]

@@ -12,6 +12,7 @@ from support.parts import ROOT, need
 from support.stacks import stack_python
 
 SCRIPTS = {
+    "caffe": ("caffe-opencv-4.14", "in_caffe"),
     "pytorch": ("pytorch-2.13", "in_pytorch"),
     "tensorflow": ("tensorflow-2.22", "in_tensorflow"),
     "onnxruntime": ("onnxruntime-1.32", "in_onnxruntime", "CPUExecutionProvider"),

@@ -17,6 +17,11 @@ MIXERS = [
     *MODULES,
     "pytorch/torch-export",
     "tensorflow/saved-model",
+    "tensorflow/frozen-graph",
+    "tensorflow/frozen-keras",
+    "tensorflow/frozen-switched",
+    "tensorflow/frozen-conditional",
+    "caffe/caffemodel",
     "tensorflow/keras",
     "tensorflow/keras-without-suffix",
     "onnxruntime/onnx",
@@ -84,11 +89,55 @@ def test_cuda_without_a_gpu_fails(outcome, stack):
 
 
 @pytest.mark.parametrize("layer", ["norm", "dropout"])
-@pytest.mark.parametrize("stack", ["pytorch", "tensorflow", "onnxruntime", "openvino"])
+@pytest.mark.parametrize("stack", ["caffe", "pytorch", "tensorflow", "onnxruntime", "openvino"])
 def test_a_graph_traced_in_training_mode_is_refused(outcome, stack, layer):
     error = outcome(f"{stack}/training-{layer}")["error"]
     assert error.startswith("InputError")
     assert "in training mode" in error
+
+
+@pytest.mark.parametrize("case", ["norm", "moments", "dropout", "switched-training", "conditional-training"])
+def test_a_graph_frozen_in_training_mode_is_refused(outcome, case):
+    assert outcome(f"tensorflow/frozen-{case}")["error"].startswith(
+        "InputError: the graph was frozen in training"
+    )
+
+
+def test_tensors_inside_a_graph_can_be_named(ran):
+    mixed, scores = (
+        known.MIXER_FEEDS["right"] - 2 * known.MIXER_FEEDS["left"],
+        known.mixer(**known.MIXER_FEEDS),
+    )
+    for case, expected in {
+        "tensorflow/frozen-from-within": {"scores": scores},
+        "tensorflow/frozen-to-within": {"mixed": mixed},
+        "caffe/inner": {"mixed": mixed, "b": mixed[:, 16:]},
+        "caffe/two-ends": {"scores": scores, "a": mixed[:, :16], "b": mixed[:, 16:]},
+    }.items():
+        assert ran(case)["together"].keys() == expected.keys()
+        for name, values in expected.items():
+            np.testing.assert_allclose(ran(case)["together"][name], values, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("caffe/cuda", 'can\'t be run on "cuda"'),
+        ("caffe/partial", "no weights for norm of net.prototxt"),
+        ("caffe/renamed", "no weights for fc of net.prototxt"),
+        ("caffe/other-shapes", "belong together"),
+        ("caffe/no-weights", "no weights for dense, norm"),
+        ("caffe/forked", "a fork of Caffe"),
+        ("caffe/misspelt", 'did you mean "scores"'),
+        ("tensorflow/frozen-misspelt", 'did you mean "scores"'),
+        ("tensorflow/frozen-backwards", 'mixed is not computed from "scores"'),
+        ("tensorflow/unfrozen", "it has no values for kernel"),
+        ("tensorflow/no-graph", "format: saved-model"),
+    ],
+)
+def test_a_graph_that_does_not_fit_its_weights_or_its_manifest_is_refused(outcome, case, message):
+    assert outcome(case)["error"].startswith("InputError")
+    assert message in outcome(case)["error"]
 
 
 def test_a_saved_model_is_refused_only_for_dropout_that_reaches_its_output(outcome, ran):

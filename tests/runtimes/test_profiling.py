@@ -19,6 +19,8 @@ BERT_FLOPS = 2 * 4 * (6 * 5 * 8 * 8 + 2 * 5 * 5 * 8 + 8 * 8 + 8 * 3)
         ("pytorch/torch-export", MIXER_FLOPS),
         ("pytorch/transformers", BERT_FLOPS),
         ("tensorflow/saved-model", MIXER_FLOPS),
+        ("tensorflow/frozen-graph", MIXER_FLOPS),
+        ("caffe/caffemodel", MIXER_FLOPS),
         ("tensorflow/keras", MIXER_FLOPS),
         ("tensorflow/keras-hub", BERT_FLOPS),
         ("onnxruntime/onnx", MIXER_FLOPS),

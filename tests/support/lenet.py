@@ -6,14 +6,10 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
+from support.caffe_files import varint
 from support.colours import write_manifest, write_onnx
 
 _SHAPES = [(20, 1, 5, 5), (20,), (50, 20, 5, 5), (50,), (500, 800), (500,), (10, 500), (10,)]
-
-
-def _varint(number):
-    low, rest = number & 127, number >> 7
-    return bytes([low | 128]) + _varint(rest) if rest else bytes([low])
 
 
 def _weights(caffemodel):
@@ -21,7 +17,7 @@ def _weights(caffemodel):
     position = 0
     for index, shape in enumerate(_SHAPES):
         count = int(np.prod(shape))
-        header = b"\x2a" + _varint(4 * count)
+        header = b"\x2a" + varint(4 * count)
         position = caffemodel.index(header, position) + len(header)
         yield numpy_helper.from_array(
             np.frombuffer(caffemodel, "<f4", count, position).reshape(shape), f"w{index}"

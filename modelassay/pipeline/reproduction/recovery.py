@@ -19,6 +19,7 @@ from modelassay.datasets.shards import Truth, pack, read_index, read_truth
 from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.files import hash_file
 from modelassay.pipeline.reproduction.original import Original
+from modelassay.protocols import GRAPH_FOLDER
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.plan import Artifact, Data, Plan
 from modelassay.spec.references import named_tokenizer
@@ -40,6 +41,7 @@ class Origins:
     dataset: Dataset
     builder: Source | None
     calibration: Dataset | None
+    graph: Source | None
 
     @classmethod
     def of(cls, plan: Plan) -> "Origins":
@@ -59,6 +61,7 @@ class Origins:
             _at(plan.dataset, plan.data.revision),
             _at(checkpoint.builder, plan.builder.revision) if checkpoint.builder and plan.builder else None,
             _at(plan.calibration.dataset, plan.calibration.revision) if plan.calibration else None,
+            checkpoint.graph,
         )
 
     def by_role(self) -> dict[str, Source]:
@@ -71,6 +74,14 @@ def _at(source: S, commit: str | None) -> S:
     if not (commit and isinstance(hub := source.address, HubPath)):
         return source
     return source.model_copy(update={"source": str(hub.at(commit))})
+
+
+def _without_graph(weights: Artifact) -> tuple[Artifact, Artifact]:
+    """The two are pinned as one, and come from different places."""
+    prefix = f"{GRAPH_FOLDER}/"
+    own = {name: sha256 for name, sha256 in weights.files.items() if not name.startswith(prefix)}
+    graph = {name.removeprefix(prefix): sha256 for name, sha256 in weights.files.items() if name not in own}
+    return weights.model_copy(update={"files": own}), Artifact(source="the graph", files=graph)
 
 
 def _is_here(source: Source) -> bool:
@@ -96,7 +107,11 @@ class Recovery:
         """Returns the samples as they are packed here."""
         plan = self._original.plan
         origins = Origins.of(plan)
-        self._artifact("weights", plan.weights, origins.weights)
+        weights = plan.weights
+        if origins.graph:
+            weights, graph = _without_graph(weights)
+            self._artifact("graph", graph, origins.graph)
+        self._artifact("weights", weights, origins.weights)
         if plan.tokenizer:
             self._artifact("tokenizer", plan.tokenizer, origins.tokenizer)
         if plan.builder:

@@ -6,6 +6,7 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 from runtimes import known
+from runtimes.cases.frozen_graphs import record_frozen_graphs
 from runtimes.cases.recorder import Recorder
 
 from modelassay.runtimes.tensorflow import RUNTIME
@@ -77,6 +78,7 @@ steps = keras.Input((32,), name="right")
 recurrent = keras.layers.GRU(3, dropout=0.5)(keras.layers.Reshape((4, 8))(steps))
 keras.Model(steps, recurrent).export("recurrent", verbose=False)
 record("recurrent", "saved-model", "recurrent", {"right": known.MIXER_FEEDS["right"]})
+record_frozen_graphs(recorder, mixer)
 
 bert = make_bert()
 bert.save_to_preset("bert")

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, astuple
 from pathlib import Path
 
-from modelassay.protocols import LoadRequest
+from modelassay.protocols import GRAPH_FOLDER, LoadRequest
 from modelassay.runner.feeds import fit
 
 # No machine's default.
@@ -20,6 +20,8 @@ PROFILED = (
     "keras-hub",
     "recurrent",
     "onnx",
+    "caffemodel",
+    "frozen-graph",
 )
 
 
@@ -58,6 +60,9 @@ class Recorder:
     def record(self, case, model_format, path, feeds, task="text-classification", threads=THREADS, **request):
         try:
             fetched = self._fetch(case, model_format, Path(path))
+            if graph := request.pop("graph", None):
+                (fetched.parent / GRAPH_FOLDER).mkdir()
+                shutil.copy(graph, fetched.parent / GRAPH_FOLDER)
             model = self.runtime.load(LoadRequest(model_format, fetched, task, threads, **request))
             specs = {spec.name: spec for spec in model.inputs}
 

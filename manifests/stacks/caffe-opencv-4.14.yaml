@@ -1,0 +1,8 @@
+kind: stack
+name: caffe-opencv-4.14
+framework: caffe
+python: "3.11"
+packages:
+  - opencv-python-headless==4.14.0.94  # OpenCV 5 reads no Caffe models
+  - numpy==2.4.6
+  - pillow==13.0.0

@@ -1,0 +1,24 @@
+"""A .caffemodel, written field by field, since there is no Caffe to save one."""
+
+import numpy as np
+
+
+def varint(number):
+    low, rest = number & 127, number >> 7
+    return bytes([low | 128]) + varint(rest) if rest else bytes([low])
+
+
+def _field(number, content):
+    return varint(number << 3 | 2) + varint(len(content)) + content
+
+
+def _blob(values):
+    array = np.asarray(values, "<f4")
+    return _field(7, _field(1, b"".join(map(varint, array.shape)))) + _field(5, array.tobytes())
+
+
+def caffemodel(**blobs_by_layer):
+    return b"".join(
+        _field(100, _field(1, name.encode()) + b"".join(_field(7, _blob(each)) for each in blobs))
+        for name, blobs in blobs_by_layer.items()
+    )
