@@ -58,6 +58,17 @@ def write_atomically(path: Path, content: str | bytes | Iterable[bytes], mode: i
         file.writelines([content] if isinstance(content, bytes) else content)
 
 
+def write_new(path: Path, content: bytes) -> bool:
+    """False, with nothing written, where anything has that name already."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        return False
+    return True
+
+
 def decode_text(content: bytes, file: Path) -> str:
     """Decode a user's file. Encodings without a mark are not guessed: a wrong guess changes samples."""
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark)), "utf-8-sig")

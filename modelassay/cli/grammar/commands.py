@@ -1,6 +1,7 @@
 """What all commands share."""
 
 import argparse
+from keyword import iskeyword
 from typing import Self
 
 RUN_HELP = "a run's id or either end of it, a model's name for its latest run, or `latest`"
@@ -22,9 +23,9 @@ class Commands:
     def add(
         self, name: str, module: str, summary: str, *, manifests: bool = False, as_json: bool = True
     ) -> argparse.ArgumentParser:
-        """The function `name` of `modelassay.cli.MODULE` handles it."""
+        """The function `name` of `modelassay.cli.MODULE` handles it, with "_" after a keyword."""
         sub = self._parsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        sub.set_defaults(handler=f"modelassay.cli.{module}:{name}", json=False)
+        sub.set_defaults(handler=f"modelassay.cli.{module}:{name}{'_' * iskeyword(name)}", json=False)
         sub.add_argument("-v", "--verbose", action="store_true", help="show what the frameworks print")
         if as_json:
             sub.add_argument("--json", action="store_true", help="print one JSON object")

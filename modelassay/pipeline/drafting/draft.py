@@ -16,7 +16,7 @@ from modelassay.spec.source import HubPath, Source
 
 _WIDTH = 110
 # Each of their items gets a line.
-_ITEMISED = ("preprocess", "claims")
+_ITEMISED = ("preprocess", "postprocess", "claims")
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,11 @@ class Draft:
         assumed = ", ".join(key.name for key in self.keys if key.is_assumed)
         description = "Drafted by modelassay" + (f", which had to assume its {assumed}." if assumed else ".")
         head = [Key("kind", self.kind), Key("name", self.name), Key("description", description)]
-        return "".join(
-            _comment(key) + _entry(key.name, _located(key.value, folder)) for key in (*head, *self.keys)
-        )
+        return text_of([*head, *self.keys], folder)
+
+
+def text_of(keys: Sequence[Key], folder: Path | None) -> str:
+    return "".join(_comment(key) + _entry(key.name, _located(key.value, folder)) for key in keys)
 
 
 def one_line(value: Any) -> str:

@@ -1,0 +1,1 @@
+"""Converting the manifests of MLModelScope."""
