@@ -95,7 +95,7 @@ def read_network(text: str, file: str) -> Network:
     dims, names = root.values("input_dim"), root.values("input")
     shapes = [each.values("dim") for each in root.below("input_shape")]
     inputs = _inputs(names, shapes or [dims[start : start + 4] for start in range(0, len(dims), 4)])
-    writers, unread, weighted = {}, dict[str, None](), []
+    writers, unread, weighted = dict[str, tuple[str, int]](), dict[str, None](), []
     seen: Counter[str] = Counter()
     for layer in layers:
         kind, given, tops = _kind(layer), "".join(layer.values("name")), layer.values("top")
@@ -113,6 +113,12 @@ def read_network(text: str, file: str) -> Network:
         writers |= {blob: (name, position) for position, blob in enumerate(tops)}
     if not (inputs and unread):
         raise InputError(f"{file}:1: this network states no {'output' if inputs else 'input'}; {_DEPLOY}")
+    for layer in (each for each in layers if _kind(each) == "slice"):
+        # OpenCV would cut the blob into only as many parts as are read.
+        if unread.keys() & layer.values("top") and not layer.values("slice_param", "slice_point"):
+            raise InputError(
+                f'{file}:{layer.line}: no layer reads a part of this slice; give its "slice_point"'
+            )
     return Network(inputs, writers, list(unread), weighted)
 
 

@@ -37,6 +37,7 @@ def test_each_way_to_state_an_input_is_read(head):
         ('\nlayer { type: "Data" top: "data" }', "net:2: this layer reads a dataset"),
         ('input: "data" state { phase: TRAIN }' + BODY, "in training mode"),
         ('\n\nlayer {\nname: "a"', "net:3: what begins here doesn't end"),
+        ('input: "x" layer { type: "Slice" bottom: "x" top: "a" top: "b" }', 'give its "slice_point"'),
         ("<!DOCTYPE html>", "net:1: '<' is out of place"),
     ],
 )

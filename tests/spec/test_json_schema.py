@@ -38,7 +38,7 @@ def test_what_an_editor_reads_as_a_number_may_be_text(validator, write, tmp_path
         {"kind": "modle"},
         {"tsak": "x"},
         {"task": "painting"},
-        {"framework": {"name": "caffe"}},
+        {"framework": {"name": "theano"}},
         {"model": {"source": "m.onnx"}},
         {"preprocess": ["centre_crop"]},
         {"preprocess": [{"center_crop": {"size": 8, "round": "floor"}}]},

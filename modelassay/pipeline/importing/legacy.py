@@ -70,9 +70,9 @@ class Legacy:
         return found[0]
 
     def numbers(self, path: KeyPath) -> list[float]:
-        value = self.take(path)
+        value = self.take(path) or []
         try:
-            numbers = [float(each) for each in ([value] if isinstance(value, str | dict) else value or [])]
+            numbers = [float(each) for each in (value if isinstance(value, list) else [value])]
             if all(map(math.isfinite, numbers)):
                 return [int(each) if each.is_integer() else each for each in numbers]
         except (TypeError, ValueError):

@@ -20,7 +20,9 @@ layer {{ name: "norm" type: "BatchNorm" bottom: "scores" top: "scores"
         batch_norm_param {{ eps: {known.EPSILON} }} }}
 layer {{ name: "drop" type: "Dropout" bottom: "scores" top: "scores" }}
 """
-HALVES = 'layer { name: "drop" type: "Slice" bottom: "mixed" top: "a" top: "b" }'
+HALVES = """
+layer { name: "drop" type: "Slice" bottom: "mixed" top: "a" top: "b" slice_param { slice_point: 16 } }
+"""
 # Caffe stores sums, and last what to divide them by.
 WEIGHTS = {"dense": [known.KERNEL.T], "norm": [known.MEAN * 4, known.VARIANCE * 4, [4]]}
 
