@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from modelassay.errors import InputError, unknown
 from modelassay.pipeline.search_terms import LATENCY_KEYS, MODEL_KEYS, RUN_KEYS, SHARED_KEYS, Query, parse
-from modelassay.registry import METRICS, MODALITIES
+from modelassay.protocols import Scale
+from modelassay.registry import METRICS, MODALITIES, metrics_of
 from modelassay.spec.catalog import Catalog
 from modelassay.spec.model import Model
 from modelassay.store.latest import latest_runs
@@ -42,8 +43,7 @@ def search(text: str, catalog: Catalog, store: Store) -> Found:
     versions = {name: catalog.versions(Model, name) for name in catalog.names(Model)}
     models = [entry.manifest for entries in versions.values() for entry in entries]
     latest = latest_runs(store)
-    metrics = {*METRICS.names(), *(name for run in latest for name in run.metrics)}
-    query = parse(text, dict.fromkeys(metrics, True))
+    query = parse(text, _scales(models, latest))
     for each in query.on("task"):
         if not any(each.holds(task) == each.wanted for task in MODALITIES.names()):
             raise InputError(unknown("task", each.text, MODALITIES.names()))
@@ -58,6 +58,15 @@ def search(text: str, catalog: Catalog, store: Store) -> Found:
         sorted(broken),
         sorted(f"{name}@{version}" for name, version in runs if name not in broken),
     )
+
+
+def _scales(models: Sequence[Model], runs: Sequence[Run]) -> dict[str, Scale]:
+    """Of every metric that a term may name. A custom one yields to a task's of the same name."""
+    scales = {name: each.scale for run in runs for name, each in run.metrics.items()}
+    scales |= {name: "number" for model in models for name in model.custom_metrics}
+    return scales | {
+        name: METRICS[entry].scale for task in MODALITIES.names() for name, entry in metrics_of(task).items()
+    }
 
 
 def _match(query: Query, model: Model, runs: Sequence[Run]) -> Match | None:

@@ -23,6 +23,7 @@ from modelassay.spec.references import (
 )
 from modelassay.spec.source import Source
 from modelassay.spec.stack import Stack
+from modelassay.spec.steps import source_of
 from modelassay.spec.sweep import Sweep
 from modelassay.spec.target import Target
 
@@ -118,6 +119,7 @@ def _local_paths(manifest: object) -> Iterator[tuple[KeyPath, Path]]:
             ("model", "builder"): manifest.model.builder,
             ("labels",): manifest.labels,
             ("preprocess",): named_tokenizer(manifest),
+            **{key_path: source_of(code) for key_path, code in manifest.custom_code.items()},
         }
     elif isinstance(manifest, Dataset):
         sources = {("source",): manifest, ("labels",): manifest.labels, ("classes",): manifest.classes}

@@ -58,6 +58,7 @@ def zoo(tmp_path_factory):
         ("precision=bfloat16", {"zoo-a@1.0.0": ["r2"]}),
         ("samples<100", {"zoo-b@1.0.0": ["r4"]}),
         ("top1>0.85", {}),
+        ("perplexity<50 f1>90%", {}),
         ("claimed.top1>0.85", {"zoo-b@1.0.0": ["r4"]}),
         ("claimed.top1<0.85", {}),
         ("claimed.top1>0.85 claimed.top5>0.85", {}),
@@ -82,6 +83,8 @@ def test_what_is_found(zoo, text, expected):
         ("task=image-clasification", 'did you mean "image-classification"'),
         ("top1<75", "write 75% or 0.75"),
         ("p90_ms<50%", "with no unit"),
+        ("wer<12", "write 12% or 0.12"),
+        ("perplexity<40%", "with no unit"),
         ("top1>nan", "not a figure"),
         ("top1=>0.5", "not a condition"),
         ("top1>", "not a condition"),
@@ -97,7 +100,7 @@ def test_a_wrong_term_is_refused_with_the_remedy(zoo, text, message):
 @given(st.lists(st.sampled_from([*'<>=!"% .*[e-\n\0é', "top1", "claimed.", "model", "75", "0"]), max_size=8))
 def test_any_text_parses_or_is_refused(parts):
     try:
-        query = parse("".join(parts), {"top1": True})
+        query = parse("".join(parts), {"top1": "share"})
     except InputError:
         return
     assert all(each.holds("x") in (True, False) for each in query.patterns)
@@ -106,7 +109,7 @@ def test_any_text_parses_or_is_refused(parts):
 
 @given(st.integers(0, 10_000), st.sampled_from(["=", "!=", "<", "<=", ">", ">="]))
 def test_a_percentage_is_exactly_its_fraction(hits, sign):
-    [bound] = parse(f"top1{sign}{hits // 100}.{hits % 100:02}%", {"top1": True}).measured
+    [bound] = parse(f"top1{sign}{hits // 100}.{hits % 100:02}%", {"top1": "share"}).measured
     assert bound == Bound("top1", sign, hits / 10_000)
 
 

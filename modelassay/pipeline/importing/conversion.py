@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
-from modelassay.modalities.image_classification import TENSOR
+from modelassay.modalities.images import TENSOR
 from modelassay.pipeline.drafting.draft import Key, one_line, text_of
 from modelassay.pipeline.importing import answers
 from modelassay.pipeline.importing.checkpoints import framework_key, framework_name, model_key
