@@ -20,7 +20,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
 KeyPath = tuple[str | int, ...]
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -60,7 +60,7 @@ def read_documents(file: Path) -> list[Document]:
     text = decode_text(content, file)
     try:
         _refuse_deep_nesting(text, file)
-        roots = [root for root in yaml.compose_all(text, _Loader) if root.value != ""]
+        roots = [root for root in yaml.compose_all(text, Loader) if root.value != ""]
     except yaml.YAMLError as error:
         raise ManifestError(_syntax_problem(error, text, file)) from None
     if not roots:
@@ -71,7 +71,7 @@ def read_documents(file: Path) -> list[Document]:
 def _refuse_deep_nesting(text: str, file: Path) -> None:
     # The composer recurses in C, where depth crashes the process.
     depth = 0
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH and event.start_mark:
             message = f"values nest more than {MAX_DEPTH} deep; check the brackets and indentation"

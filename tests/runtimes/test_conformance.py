@@ -20,6 +20,7 @@ MIXERS = [
     "tensorflow/frozen-graph",
     "tensorflow/frozen-keras",
     "tensorflow/frozen-switched",
+    "tensorflow/frozen-loop",
     "tensorflow/frozen-conditional",
     "caffe/caffemodel",
     "tensorflow/keras",

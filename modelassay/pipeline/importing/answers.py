@@ -124,7 +124,7 @@ def classifier_keys(legacy: Legacy, framework: str) -> Iterator[Key]:
 
 
 def _claims(legacy: Legacy) -> Iterator[Json]:
-    for key in legacy.peek(("attributes",)) or ():
+    for key in legacy.keys(("attributes",)):
         path, metric = ("attributes", key), re.sub(r"[-_ ]", "", key.lower())
         if metric not in ("top1", "top5") or not (given := legacy.text(path)):
             continue

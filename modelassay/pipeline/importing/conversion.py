@@ -14,7 +14,7 @@ from modelassay.pipeline.importing import answers
 from modelassay.pipeline.importing.checkpoints import framework_key, framework_name, model_key
 from modelassay.pipeline.importing.legacy import Legacy, Note
 from modelassay.pipeline.importing.pixels import PARAMETERS, Pixels, convert_pixels
-from modelassay.spec.document import Document
+from modelassay.spec.document import Document, Loader
 from modelassay.spec.messages import explain
 from modelassay.spec.model import Model
 
@@ -137,13 +137,12 @@ def _input_key(legacy: Legacy, pixels: Pixels, framework: str) -> Key:
 def _heading(legacy: Legacy) -> Iterator[str]:
     """What has no key here, and is for people to read."""
     yield f"Converted from {legacy.file.name}."
-    for key, value in (legacy.peek(("attributes",)) or {}).items():
-        if value and isinstance(value, str):
-            yield f"{key}: {value}."
-        if key.lower().startswith(("top", "map")) and ("attributes", key) in set(legacy.unread()):
-            legacy.note(("attributes", key), "its dataset is not known, so it became a comment and no claim")
-        elif isinstance(value, str):
-            legacy.take(("attributes", key))
+    for key in legacy.keys(("attributes",)):
+        if not isinstance(value := legacy.peek(path := ("attributes", key)), str):
+            continue
+        if key.lower().startswith(("top", "map")) and not legacy.was_read(path):
+            legacy.note(path, "its dataset is not known, so it became a comment and no claim")
+        yield f"{key}: {legacy.take(path)}."
     references = legacy.take(("references",)) or []
     yield from map(str, references if isinstance(references, list) else [references])
 
@@ -151,7 +150,7 @@ def _heading(legacy: Legacy) -> Iterator[str]:
 def _validate(conversion: Conversion, legacy: Legacy) -> None:
     folder = legacy.file.parent.resolve()
     try:
-        Model.model_validate(yaml.load(conversion.text(folder), yaml.BaseLoader), context={"folder": folder})
+        Model.model_validate(yaml.load(conversion.text(folder), Loader), context={"folder": folder})
     except ValidationError as error:
         path, message = next(explain(error, Model))
         raise legacy.error(path[:1], f"as converted, {message}") from None

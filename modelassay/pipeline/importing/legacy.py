@@ -48,9 +48,17 @@ class Legacy:
             value = (dict(enumerate(value)) if isinstance(value, list) else value).get(part)
         return value
 
+    def keys(self, path: KeyPath) -> list[str]:
+        # Which refuses anything else that stands where keys belong.
+        self.peek((*path, ""))
+        return list(self.peek(path) or ())
+
     def take(self, path: KeyPath) -> Any:
         self._read.add(path)
         return self.peek(path)
+
+    def was_read(self, path: KeyPath) -> bool:
+        return path in self._read
 
     def text(self, path: KeyPath) -> str | None:
         if not isinstance(value := self.take(path), str | None):

@@ -32,7 +32,7 @@ def convert_pixels(legacy: Legacy) -> Pixels:
     form = {"layout": legacy.choice((*PARAMETERS, "layout"), ("HWC", "CHW"))}
     if (dtype := legacy.choice((*PARAMETERS, "element_type"), ("float32", "uint8", "float64"))) != "float32":
         form["dtype"] = dtype
-    for key in (each for each in legacy.peek(PARAMETERS) or () if each not in _KEYS):
+    for key in (each for each in legacy.keys(PARAMETERS) if each not in _KEYS):
         raise legacy.error(
             (*PARAMETERS, key), f"the tensor may depend on an {unknown('parameter', key, _KEYS)}"
         )

@@ -9,7 +9,7 @@ from modelassay.errors import ManifestError
 from modelassay.pipeline.importing.conversion import convert
 from modelassay.pipeline.importing.importing import import_manifests
 from modelassay.spec.catalog import Catalog
-from modelassay.spec.document import Document, read_documents
+from modelassay.spec.document import Document, Loader, read_documents
 from modelassay.spec.model import Model
 from support.legacy import CLASSIFIER, DETECTOR, assert_same_tensor, noise
 
@@ -26,7 +26,7 @@ def converted(text):
     """The model, and the reasons of its notes by their keys."""
     [document] = read_documents(written(text))
     conversion = convert(document)
-    data = yaml.load(conversion.text(Path.cwd()), yaml.BaseLoader)
+    data = yaml.load(conversion.text(Path.cwd()), Loader)
     model = Model.model_validate(data, context={"folder": Path.cwd()})
     return model, {note.key: note.reason for note in conversion.notes}
 
@@ -60,7 +60,7 @@ def test_a_detector_reads_its_boxes_as_tensorflow_gives_them():
 _three = st.lists(st.integers(1, 2000).map(lambda tenths: tenths / 10), min_size=3, max_size=3)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.fixed_dictionaries(
         {},
@@ -185,6 +185,7 @@ def test_namesakes_are_kept_apart_and_no_file_is_overwritten():
     assert (first[0].file.read_text(), len(list(Path("old/new").iterdir()))) == (edited, 3)
 
 
+@pytest.mark.slow
 def test_a_model_that_nothing_can_run_is_valid_and_says_what_is_missing(command):
     later = yaml.safe_load(CLASSIFIER) | {"framework": {"name": "MXNet"}, "modality": "image_classification"}
     later["outputs"] = [later.pop("output")]

@@ -37,7 +37,7 @@ with tf.Graph().as_default() as graph:
 def test_every_manifest_is_converted_with_its_tensor_or_refused(command, reference):
     folder = reference / "data/legacy-manifests"
     report = command("import", folder, "--out", "manifests", "--json")
-    originals = {str(file): yaml.safe_load(file.read_text()) for file in folder.rglob("*.yml")}
+    originals = {str(file): yaml.load(file.read_text(), yaml.CSafeLoader) for file in folder.rglob("*.yml")}
     assert sorted(each["file"] for found in report.values() for each in found) == sorted(originals)
     assert len(originals) == 213
     # "feature" is the older word.

@@ -77,4 +77,7 @@ def record_frozen_graphs(recorder, mixer):
     v1.disable_control_flow_v2()
     record("frozen-switched", _session_graph(_switched(False)))
     record("frozen-switched-training", _session_graph(_switched(True)))
+    # As in the detectors of TensorFlow 1.
+    looped = _session_graph(lambda scores: tf.map_fn(lambda row: _normalised(row, False)[0], scores))
+    record("frozen-loop", looped)
     v1.enable_control_flow_v2()
