@@ -113,6 +113,7 @@ def test_a_percentage_is_exactly_its_fraction(hits, sign):
     assert bound == Bound("top1", sign, hits / 10_000)
 
 
+@pytest.mark.slow
 def test_the_command_keeps_claims_and_measurements_apart(zoo, monkeypatch, capsys):
     catalog, store = zoo
     monkeypatch.setenv("MODELASSAY_DB", str(store.engine.url))

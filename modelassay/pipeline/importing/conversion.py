@@ -138,7 +138,7 @@ def _heading(legacy: Legacy) -> Iterator[str]:
     """What has no key here, and is for people to read."""
     yield f"Converted from {legacy.file.name}."
     for key in legacy.keys(("attributes",)):
-        if not isinstance(value := legacy.peek(path := ("attributes", key)), str):
+        if not isinstance(legacy.peek(path := ("attributes", key)), str):
             continue
         if key.lower().startswith(("top", "map")) and not legacy.was_read(path):
             legacy.note(path, "its dataset is not known, so it became a comment and no claim")

@@ -153,6 +153,7 @@ _anything = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.data(), _anything)
 def test_any_value_anywhere_is_converted_or_refused(data, value):
     [document] = read_documents(written(CLASSIFIER))
