@@ -8,6 +8,7 @@ from decimal import Decimal
 from fnmatch import fnmatchcase
 
 from modelassay.errors import InputError, unknown
+from modelassay.protocols import Scale
 
 MODEL_KEYS = ("model", "version", "task", "framework", "format", "license")
 # A manifest and a run each have these.
@@ -70,14 +71,13 @@ class Query:
         return [each for each in self.patterns if each.key in keys]
 
 
-def parse(text: str, metrics: Mapping[str, bool]) -> Query:
-    """`metrics` tells for each metric's name whether it is a share, and so printed in percent."""
+def parse(text: str, metrics: Mapping[str, Scale]) -> Query:
     if len(text) > _MOST_CHARACTERS:
         raise InputError(f"a search may have {_MOST_CHARACTERS} characters; shorten it")
-    figures = {
+    figures: dict[str, Scale] = {
         **metrics,
-        **{CLAIMED + name: is_share for name, is_share in metrics.items()},
-        **dict.fromkeys((*LATENCY_KEYS, "samples"), False),
+        **{CLAIMED + name: scale for name, scale in metrics.items()},
+        **dict.fromkeys((*LATENCY_KEYS, "samples"), "positive"),
     }
     names = (*MODEL_KEYS, *SHARED_KEYS, *RUN_KEYS)
     words, patterns, measured, claimed = [], [], [], []
@@ -114,7 +114,8 @@ def _pattern(key: str, sign: str, value: str) -> Pattern:
     return Pattern(key, sign == "=", value)
 
 
-def _number(key: str, text: str, is_share: bool) -> float:
+def _number(key: str, text: str, scale: Scale) -> float:
+    is_share = scale in ("share", "rate", "correlation")
     match = _NUMBER.fullmatch(text)
     if not match or (match["percent"] and not is_share):
         example = "0.75 or 75%" if is_share else "50, with no unit"
@@ -122,5 +123,5 @@ def _number(key: str, text: str, is_share: bool) -> float:
     number = Decimal(match["number"])
     # Read as it stands, top1<75 would be true of every run.
     if is_share and not match["percent"] and number > 1:
-        raise InputError(f"{key} is a share, and {text} is over 1; write {text}% or {number.scaleb(-2)}")
+        raise InputError(f"{key} is a fraction, and {text} is over 1; write {text}% or {number.scaleb(-2)}")
     return float(number.scaleb(-2 if match["percent"] else 0))
