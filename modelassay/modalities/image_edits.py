@@ -47,7 +47,7 @@ def _change(aspect: str, description: str, edit: Callable[[_Steps], _Steps], dra
 
 def _resized(steps: _Steps, shorter_side: int | None = None, size: list[int] | None = None) -> _Steps:
     resize = find(steps, Resize) or Resize(1, library=steps[0].library)
-    return _with(steps, Resize, replace(resize, shorter_side=shorter_side, size=size))
+    return _with(steps, Resize, replace(resize, shorter_side=shorter_side, size=size, max_side=None))
 
 
 def _cropped(steps: _Steps, extent: Extent) -> _Steps:

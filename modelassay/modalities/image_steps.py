@@ -61,11 +61,11 @@ class Decode:
 class Resize:
     shorter_side: int | None = None
     size: list[int] | None = None
-    # With "shorter_side": an image is made smaller still, if its longer side would be above this.
-    max_side: int | None = None
     filter: Literal["nearest", "bilinear", "bicubic", "lanczos", "area"] = "bilinear"
     # None stands for the library that decodes, and is written out when the manifest is read.
     library: Library | None = None
+    # With "shorter_side": an image is made smaller still, if its longer side would be above this.
+    max_side: int | None = None
 
     def __post_init__(self) -> None:
         if (self.shorter_side is None) == (self.size is None):

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from reference.figures import write_manifests
 from support.caffe_files import caffemodel
 from support.colours import write_manifest
 
@@ -47,25 +48,9 @@ def test_a_network_is_verified_traced_and_reproduced_with_its_graph(command, fol
     ("limit", "right"), [(1000, 990), pytest.param(10_000, 9914, marks=pytest.mark.long)]
 )
 def test_lenet_reads_mnist(command, reference, limit, right):
-    task, lenet, mnist = (
-        {"task": "image-classification"},
-        reference / "data/caffe-lenet",
-        reference / "data/mnist",
+    write_manifests(Path("manifests"), reference)
+    run = command(
+        "run", "caffe-lenet", "--dataset", "mnist-test", "--limit", limit, "--scenario", "none", "--json"
     )
-    files = {"source": mnist / "t10k-images-idx3-ubyte.gz", "labels": mnist / "t10k-labels-idx1-ubyte.gz"}
-    write_manifest(
-        Path("manifests"), "dataset", "digits", **task, format="idx", **{k: str(v) for k, v in files.items()}
-    )
-    weights = {"source": str(lenet / "lenet_iter_10000.caffemodel"), "graph": str(lenet / "lenet.prototxt")}
-    write_manifest(
-        Path("manifests"),
-        "model",
-        "lenet",
-        **task,
-        framework={"name": "caffe"},
-        model={"format": "caffemodel", **weights},
-        preprocess=[{"decode": {"color": "L"}}, {"rescale": {"divide_by": 256}}],
-    )
-    run = command("run", "lenet", "--dataset", "digits", "--limit", limit, "--scenario", "none", "--json")
     assert run["samples"] == limit
     assert run["metrics"]["top1"]["value"] * limit == pytest.approx(right, abs=2)

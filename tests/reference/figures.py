@@ -74,9 +74,26 @@ def write_manifests(folder, reference):
             "source": f"{data}/coco-val2017-79/val2017",
             "labels": f"{data}/coco-val2017-79/annotations/instances_val2017.json",
         },
+        "mnist-test": {
+            "task": "image-classification",
+            "format": "idx",
+            "source": f"{data}/mnist/t10k-images-idx3-ubyte.gz",
+            "labels": f"{data}/mnist/t10k-labels-idx1-ubyte.gz",
+        },
+    }
+    lenet = {
+        "task": "image-classification",
+        "framework": {"name": "caffe"},
+        "model": {
+            "format": "caffemodel",
+            "source": f"{data}/caffe-lenet/lenet_iter_10000.caffemodel",
+            "graph": f"{data}/caffe-lenet/lenet.prototxt",
+        },
+        "preprocess": [{"decode": {"color": "L"}}, {"rescale": {"divide_by": 256}}],
     }
     manifests = [{"kind": "dataset", "name": name} | keys for name, keys in datasets.items()]
     manifests.append({"kind": "target", "name": "two-slots", "extends": "local-cpu", "slots": 2})
+    manifests.append({"kind": "model", "name": "caffe-lenet"} | lenet)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "reference.yaml").write_text(yaml.safe_dump_all(manifests))
     return folder

@@ -28,7 +28,8 @@ def scores(value=1 / 3, version=1):
 def begin(store, model="m", origin=None, target="t"):
     names = {"dataset": Bag(name="d"), "stack": Bag(name="s"), "target": Bag(name=target)}
     return store.begin_run(
-        Bag(model=Bag(name=model, version="1.10", task="tensors"), settings=Bag(precision=None), **names), origin
+        Bag(model=Bag(name=model, version="1.10", task="tensors"), settings=Bag(precision=None), **names),
+        origin,
     )
 
 
