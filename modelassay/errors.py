@@ -1,13 +1,19 @@
 """The errors that users see, and the wording that they share."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from modelassay.redaction import redact
+
 
 class ModelassayError(Exception):
-    """A failure whose message is complete without a traceback."""
+    """A failure whose message is complete without a traceback, and holds no secret."""
+
+    def __str__(self) -> str:
+        return redact(super().__str__())
 
 
 class InputError(ModelassayError):
@@ -18,6 +24,10 @@ class RunError(ModelassayError):
     """The input was acceptable, but the work failed."""
 
 
+class TransientError(RunError):
+    """A service didn't answer, and may in a moment."""
+
+
 @dataclass(frozen=True, order=True)
 class Problem:
     """What is wrong at one line of a file, and the remedy."""
@@ -25,6 +35,9 @@ class Problem:
     file: Path
     line: int
     message: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", redact(self.message))
 
     def __str__(self) -> str:
         return f"{short_path(self.file)}:{self.line}: {self.message}"
@@ -37,6 +50,16 @@ class ManifestError(InputError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+def cause_of(error: BaseException) -> str:
+    """Of any failure, in words to show or to store."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        where = f" at {error.filename}" if error.filename else ""
+        return f"the disk is full{where}; free some of it, as with `modelassay gc`"
+    if not isinstance(error, Exception):
+        return "interrupted"
+    return redact(str(error) if isinstance(error, ModelassayError | OSError) else repr(error))
 
 
 def short_path(path: Path) -> Path:

@@ -24,6 +24,8 @@ class Server:
     password: str
     database_url: str
     manifests: list[str]
+    # Who attends its runs between their tasks.
+    holder: str | None = None
 
 
 @dataclass(frozen=True)

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseHook, BaseOperator, Context, XComArg
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
+from airflow.sdk.log import mask_secret
 
-from modelassay.errors import InputError, ModelassayError
+from modelassay.errors import InputError, ModelassayError, RunError
 from modelassay.operators.dag_ids import ERROR_XCOM
 from modelassay.pipeline.machine import Busy, Patience
+from modelassay.redaction import known_secrets
 from modelassay.workspace import Workspace
 
 if TYPE_CHECKING:
     from modelassay.pipeline.context import RunContext
+    from modelassay.store.store import Store
 
 
 # Starting the task again costs about this much.
@@ -39,6 +43,33 @@ def _hub_token() -> str | None:
         return None
 
 
+@contextmanager
+def task_store(context: Context, workspace: Workspace) -> Iterator[Store]:
+    """What the task leaves unfinished waits for the next one, unless the DAG run has ended meanwhile."""
+    from modelassay.retrying import OUTAGE_S
+    from modelassay.store.store import Store
+
+    for secret in known_secrets():
+        mask_secret(secret)
+    store = Store(workspace.database_url(), OUTAGE_S)
+    try:
+        yield store
+    finally:
+        # Without the database, it counts as failed until its next task begins.
+        with suppress(RunError):
+            server, ti = workspace.running_server(), context["ti"]
+            is_waiting = store.attendance.hand_over(server.holder if server else None)
+            if is_waiting and has_ended(context):
+                store.end_origin(f"{ti.dag_id}/{context['run_id']}")
+        store.attendance.close()
+
+
+def has_ended(context: Context) -> bool:
+    """A task hears that its DAG run was stopped only some seconds later."""
+    ti = context["ti"]
+    return ti.get_dagrun_state(ti.dag_id, context["run_id"]) in ("failed", "success")
+
+
 class WorkOperator(BaseOperator):
     _working = False
 
@@ -47,7 +78,8 @@ class WorkOperator(BaseOperator):
         self._working = True
         workspace = replace(Workspace.from_environment(), hub_token=cache(_hub_token))
         try:
-            return self._work(context, workspace, Patience(_PATIENCE_S, event))
+            with task_store(context, workspace) as store:
+                return self._work(context, workspace, store, Patience(_PATIENCE_S, event))
         except Busy as busy:
             from modelassay.operators.triggers import MachineTrigger
 
@@ -70,7 +102,7 @@ class WorkOperator(BaseOperator):
             self._working = False
             raise _Stopped
 
-    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> Any:
+    def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> Any:
         raise NotImplementedError
 
 
@@ -81,13 +113,10 @@ class StageOperator(WorkOperator):
         super().__init__(**kwargs)
         self.run = run
 
-    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> Any:
+    def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> Any:
         from modelassay.pipeline.context import RunContext
-        from modelassay.store.store import Store
 
-        return self._stage(
-            RunContext(workspace, Store(workspace.database_url()), str(self.run), patience), context
-        )
+        return self._stage(RunContext(workspace, store, str(self.run), patience), context)
 
     def _stage(self, run: RunContext, context: Context) -> Any:
         raise NotImplementedError

@@ -21,6 +21,15 @@ def diagnosis_dag_id(target: str | None = None) -> str:
     return f"{_PREFIX}diagnose.{target}" if target else f"{_PREFIX}diagnose"
 
 
+def cell_run_prefix(sweep_id: str) -> str:
+    """Of the ids of the DAG runs that evaluate a sweep's cells."""
+    return f"sweep__{sweep_id}__"
+
+
+def is_ours(dag_id: str) -> bool:
+    return dag_id.startswith(_PREFIX)
+
+
 def model_and_target(dag_id: str) -> tuple[str, str] | None:
     model, separator, target = dag_id.removeprefix(_PREFIX).partition("__")
-    return (model, target) if separator and dag_id.startswith(_PREFIX) else None
+    return (model, target) if separator and is_ours(dag_id) else None

@@ -29,6 +29,7 @@ from modelassay.workspace import Workspace
 if TYPE_CHECKING:
     from modelassay.pipeline.context import RunContext
     from modelassay.protocols import Json
+    from modelassay.store.store import Store
 
 _NAMES = ("model", "target", "dataset", "stack")
 
@@ -109,11 +110,10 @@ class BeginDiagnosisOperator(WorkOperator):
         self.target = target
         self.manifests = list(manifests)
 
-    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> str:
+    def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> str:
         from modelassay.pipeline import diagnosis
         from modelassay.pipeline.context import RunContext
         from modelassay.spec.origins import model_entry
-        from modelassay.store.store import Store
 
         choices = {**context["params"], **(context["dag_run"].conf or {})}
         known = {*_NAMES, "sensitivity", *diagnosis.SETTINGS} - ({"target"} if self.target else set())
@@ -136,7 +136,6 @@ class BeginDiagnosisOperator(WorkOperator):
         if request.target.queue and not self.target:
             own = diagnosis_dag_id(request.target.name)
             raise InputError(f"{request.target.name} is served by a queue of its own; trigger the DAG {own}")
-        store = Store(workspace.database_url())
         run = RunContext(workspace, store, store.begin_run(request, _origin(self, context)), patience)
         diagnosis.provision(run, request, model_entry(self.manifests, model), sensitivity)
         return run.id

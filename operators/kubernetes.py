@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
 from airflow.sdk import Context, XComArg
+from airflow.sdk.log import mask_secret
 
 from modelassay.errors import InputError
 from modelassay.operators.runner import RunnerOperator, Stage
@@ -49,7 +51,7 @@ class PodRunnerOperator(RunnerOperator, KubernetesPodOperator):
 
         target = run.plan.target
         try:
-            client = self.client
+            _ = self.client
         except Exception as error:
             raise InputError(
                 f"the connection {target.kubernetes.connection} leads to no cluster ({error}); "
@@ -57,17 +59,17 @@ class PodRunnerOperator(RunnerOperator, KubernetesPodOperator):
             ) from None
         # Airflow would go on with the pod of this task's last launch.
         self.pod = None
-        ticket = pods.issue_ticket(run, launch)
-        try:
-            with cluster.asking():
-                self.pod_template_dict = pods.pod_for(run, launch, ticket)
-                self.pod_request_obj = self.build_pod_request_obj(self._context)
-                self._watch: PodWatch = cluster.PodWatch(client, self.pod_request_obj, run, launch)
-                with self._watch:
-                    self.execute_sync(self._context)
-                    return self._watch.result(ticket)
-        finally:
-            run.artifacts.delete(run.key(ticket.name))
+        with pods.valid_ticket(run, launch) as ticket, cluster.asking():
+            # Airflow logs the whole of a pod that the cluster refuses.
+            if signature := urlsplit(ticket.url).query:
+                mask_secret(signature)
+            self.pod_template_dict = pods.pod_for(run, launch, ticket)
+            self.pod_request_obj = self.build_pod_request_obj(self._context)
+            # Airflow replaces its client when the credentials expire.
+            self._watch: PodWatch = cluster.PodWatch(lambda: self.client, self.pod_request_obj, run, launch)
+            with self._watch:
+                self.execute_sync(self._context)
+                return self._watch.result(ticket)
 
     def await_pod_start(self, pod: Any) -> None:
         self._watch.await_start()

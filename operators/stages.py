@@ -18,6 +18,7 @@ from modelassay.workspace import Workspace
 if TYPE_CHECKING:
     from modelassay.pipeline.context import RunContext
     from modelassay.protocols import Json
+    from modelassay.store.store import Store
 
 
 class ProvisionOperator(WorkOperator):
@@ -32,14 +33,12 @@ class ProvisionOperator(WorkOperator):
         self.target = target
         self.manifests = list(manifests)
 
-    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> str:
+    def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> str:
         from modelassay.pipeline import stages
         from modelassay.pipeline.context import RunContext
         from modelassay.spec.request import Request
         from modelassay.spec.settings import Settings
-        from modelassay.store.store import Store
 
-        store = Store(workspace.database_url())
         origin = f"{self.dag_id}/{context['run_id']}"
         # A retry goes on with its plan, whatever has become of the manifests. A cleared run is a new one.
         for earlier in store.runs(1, origin=origin):

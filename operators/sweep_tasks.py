@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowRuntimeError
 
-from modelassay.operators.base import WorkOperator
-from modelassay.operators.dag_ids import ERROR_XCOM, SUMMARY_XCOM, evaluation_dag_id
+from modelassay.operators.base import WorkOperator, has_ended, task_store
+from modelassay.operators.dag_ids import ERROR_XCOM, SUMMARY_XCOM, cell_run_prefix, evaluation_dag_id
 from modelassay.operators.links import ReportLink
 from modelassay.pipeline.machine import Patience
 from modelassay.spec.catalog import Catalog, user_folders
 from modelassay.workspace import Workspace
 
 if TYPE_CHECKING:
+    from modelassay.store.store import Store
     from modelassay.store.sweeps import Sweeps
 
 _SWEEP_XCOM = "sweep_run"
@@ -37,16 +39,15 @@ class ExpandOperator(WorkOperator):
         self.sweep = sweep
         self.manifests = list(manifests)
 
-    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> list[int]:
+    def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> list[int]:
         from modelassay.operators.sweep_form import read_form
         from modelassay.pipeline import sweeping
-        from modelassay.store.store import Store
 
         catalog = Catalog(user_folders(self.manifests))
         sweep, only_failed = read_form(
             catalog, self.sweep, {**context["params"], **(context["dag_run"].conf or {})}
         )
-        store, origin = Store(workspace.database_url()), f"{self.dag_id}/{context['run_id']}"
+        origin = f"{self.dag_id}/{context['run_id']}"
         sweep_id, waiting = sweeping.begin(store, catalog, sweep, only_failed=only_failed, origin=origin)
         context["ti"].xcom_push(_SWEEP_XCOM, sweep_id)
         return waiting
@@ -71,21 +72,27 @@ class CellOperator(TriggerDagRunOperator):
         self.manifests = list(manifests)
 
     def execute(self, context: Context) -> None:
+        with _sweeps(context) as sweeps:
+            self._start(context, sweeps)
+        if has_ended(context):
+            raise AirflowFailException("the sweep was stopped")
+        super().execute(context)
+
+    def _start(self, context: Context, sweeps: Sweeps) -> None:
         from modelassay.spec.cells import problem_of
 
-        sweeps, sweep_id, ti = _sweeps(), _sweep_id(context), context["ti"]
+        sweep_id, ti = _sweep_id(context), context["ti"]
         cell = sweeps.cell(sweep_id, self.position)
         context["cell"] = cell.label  # type: ignore[typeddict-unknown-key]
         model, _, version = cell.model.partition("@")
         self.trigger_dag_id = evaluation_dag_id(model, cell.target)
-        self.trigger_run_id = f"sweep__{sweep_id}__{self.position}.{ti.try_number}"
+        self.trigger_run_id = f"{cell_run_prefix(sweep_id)}{self.position}.{ti.try_number}"
         chosen = {"version": version, "dataset": cell.dataset, "stack": cell.stack}
         self.conf = {name: each for name, each in chosen.items() if each} | cell.settings.as_parameters()
         sweeps.start_cell(sweep_id, self.position, f"{self.trigger_dag_id}/{self.trigger_run_id}")
         if problem := problem_of(Catalog(user_folders(self.manifests)), cell) or self._dag_problem(ti):
             sweeps.fail_cell(sweep_id, self.position, problem)
             raise AirflowFailException(problem)
-        super().execute(context)
 
     def _dag_problem(self, ti: Any) -> str | None:
         try:
@@ -98,7 +105,11 @@ class CellOperator(TriggerDagRunOperator):
         return f"{self.trigger_dag_id} is paused; unpause it" if is_paused else None
 
     def execute_complete(self, context: Context, event: tuple[str, dict[str, Any]]) -> None:
-        sweeps, sweep_id, ended = _sweeps(), _sweep_id(context), event[1]
+        with _sweeps(context) as sweeps:
+            self._end(context, sweeps, event[1])
+
+    def _end(self, context: Context, sweeps: Sweeps, ended: dict[str, Any]) -> None:
+        sweep_id = _sweep_id(context)
         context["cell"] = sweeps.cell(sweep_id, self.position).label  # type: ignore[typeddict-unknown-key]
         [run_id] = ended["run_ids"]
         if ended.get(run_id) == "success":
@@ -118,12 +129,11 @@ class ReportOperator(WorkOperator):
 
     operator_extra_links = (ReportLink(),)
 
-    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> None:
+    def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> None:
         from modelassay.analysis.sweep_tables import headline
         from modelassay.pipeline import sweeping
-        from modelassay.store.store import Store
 
-        summary = sweeping.report(workspace, Store(workspace.database_url()), _sweep_id(context), patience)
+        summary = sweeping.report(workspace, store, _sweep_id(context), patience)
         context["ti"].xcom_push(SUMMARY_XCOM, summary)
         if failures := [f"{each['label']}: {each['error']}" for each in summary["cells"] if each["error"]]:
             again = "Clear the failed tasks, or trigger the sweep with only_failed, to run just those."
@@ -137,16 +147,16 @@ class ReportOperator(WorkOperator):
 class AlertOperator(WorkOperator):
     """Fail if there is a regression that no alert has told of, and post it to the webhook."""
 
-    def _work(self, context: Context, workspace: Workspace, patience: Patience) -> None:
+    def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> None:
         from modelassay.pipeline.alerts import alert
-        from modelassay.store.store import Store
 
-        if news := alert(Store(workspace.database_url()), _sweep_id(context)):
+        if news := alert(store, _sweep_id(context)):
             raise AirflowFailException(news)
 
 
-def _sweeps() -> Sweeps:
-    from modelassay.store.store import Store
+@contextmanager
+def _sweeps(context: Context) -> Iterator[Sweeps]:
     from modelassay.store.sweeps import Sweeps
 
-    return Sweeps(Store(Workspace.from_environment().database_url()))
+    with task_store(context, Workspace.from_environment()) as store:
+        yield Sweeps(store)

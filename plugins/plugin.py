@@ -4,6 +4,8 @@ from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
 
+from modelassay.operators import listener
+
 
 class _LazyApp:
     """Every Airflow process loads the plugin, and only the API server needs the app."""
@@ -20,6 +22,7 @@ class _LazyApp:
 
 class ModelassayPlugin(AirflowPlugin):
     name = "modelassay"
+    listeners = [listener]  # noqa: RUF012
     fastapi_apps = [{"app": _LazyApp(), "url_prefix": "/modelassay", "name": "modelassay"}]  # noqa: RUF012
     external_views = [  # noqa: RUF012
         {

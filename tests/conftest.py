@@ -9,7 +9,7 @@ from support.parts import ROOT, need
 from testbed.engine import write_empty_docker_config
 from testbed.host import KEPT_CACHE
 
-pytest_plugins = ["testbed.fixtures"]
+pytest_plugins = ["support.databases", "testbed.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

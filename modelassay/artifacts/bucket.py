@@ -1,14 +1,17 @@
 """Objects in S3. Credentials and the endpoint come from the standard AWS variables and files."""
 
 import errno
+import hashlib
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
-from modelassay.artifacts.cache import Cache
+from modelassay.artifacts.cache import PARTIAL_FOLDER, Cache
 from modelassay.artifacts.trees import SourceTree, is_litter
 from modelassay.errors import InputError, ModelassayError, RunError
+from modelassay.files import hash_json
 from modelassay.spec.source import BucketPath
 
 log = logging.getLogger(__name__)
@@ -70,11 +73,12 @@ class BucketTree(SourceTree):
             # Without a tag, nothing says that the object is still the same.
             sha256: str | None = cache.recall("bucket-objects", key) if _tag(listed) else None
             if not (sha256 and cache.has(sha256)):
-                sha256 = self._download(name, cache)
+                sha256 = self._download(name, cache, key)
                 cache.remember("bucket-objects", key, sha256)
         return sha256
 
-    def _download(self, name: str, cache: Cache) -> str:
+    def _download(self, name: str, cache: Cache, key: object) -> str:
+        """`key` stands for this version of the object."""
         listed, description = self._objects[name], self.describe(name)
         if listed["size"] > _BLOCK_BYTES:
             log.info("Downloading %s", description)
@@ -83,7 +87,29 @@ class BucketTree(SourceTree):
             # From here on, s3fs asks for each block on condition that the tag holds.
             if _tag(stream.details) != _tag(listed):
                 raise _changed(description)
-            return cache.add_stream(stream)
+            if listed["size"] <= _BLOCK_BYTES or not _tag(listed):
+                return cache.add_stream(stream)
+            return _resuming(stream, cache, hash_json(key))
+
+
+def _resuming(stream: IO[bytes], cache: Cache, key: str) -> str:
+    """Go on after the last block that an earlier try noted, if what it left still has the noted hash."""
+    partial = cache.using(cache.root / PARTIAL_FOLDER / key)
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    size, noted = cache.recall("bucket-progress", key) or (0, None)
+    with partial.open("a+b") as file:
+        file.truncate(min(size, file.seek(0, os.SEEK_END)))
+        file.seek(0)
+        digest = hashlib.file_digest(file, "sha256")
+        if digest.hexdigest() != noted:
+            size, digest = file.truncate(0), hashlib.sha256()
+        stream.seek(size)
+        while block := stream.read(_BLOCK_BYTES):
+            size += file.write(block)
+            file.flush()
+            digest.update(block)
+            cache.remember("bucket-progress", key, [size, digest.hexdigest()])
+    return cache.adopt(partial, digest.hexdigest())
 
 
 def _tag(details: Mapping[str, Any]) -> str:
@@ -115,7 +141,7 @@ def _asking(description: str) -> Iterator[None]:
         cause = type(error).__name__
         if cause in _SETTINGS_ERRORS:
             raise InputError(f"no credentials for {description} ({error}); set {_CREDENTIALS}") from None
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise RunError(
             f"can't read {description} ({cause}); check the network, AWS_ENDPOINT_URL and AWS_DEFAULT_REGION"

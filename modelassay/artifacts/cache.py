@@ -1,10 +1,13 @@
 """Files stored under their sha256, and notes on where they came from."""
 
+import fcntl
 import hashlib
 import json
 import logging
 import os
+import secrets
 import shutil
+import socket
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -14,7 +17,7 @@ from typing import IO, Any
 import filelock
 
 from modelassay.artifacts.store import BLOBS_FOLDER, ArtifactStore, blob_name
-from modelassay.artifacts.usage import Hold
+from modelassay.artifacts.usage import Hold, gate
 from modelassay.errors import RunError
 from modelassay.files import hash_bytes, hash_file, hash_json, scratch_name, write_atomically
 
@@ -145,9 +148,32 @@ class Cache:
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
-        folder = self.using(scratch_name(self.root / SCRATCH_FOLDER / "new"))
-        folder.mkdir()
+        """Locked while it is in use, so that the next one to be made takes away those of killed processes."""
+        # A network file system may not show one machine's locks to another.
+        parent, machine = self.root / SCRATCH_FOLDER, hash_json(socket.gethostname())[:8]
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = self.using(parent / f"{machine}-{secrets.token_hex(8)}")
+        with gate(self.root, alone=True):
+            abandoned = list(filter(_is_abandoned, parent.glob(f"{machine}-*")))
+            folder.mkdir()
+            descriptor = os.open(folder, os.O_RDONLY)
+            # Shared, since some file systems give no other on what is open for reading.
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
         try:
+            for each in abandoned:
+                shutil.rmtree(each, ignore_errors=True)
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+            os.close(descriptor)
+
+
+def _is_abandoned(folder: Path) -> bool:
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        finally:
+            os.close(descriptor)
+    return False

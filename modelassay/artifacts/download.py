@@ -15,13 +15,19 @@ from tqdm import tqdm
 from modelassay.artifacts.cache import PARTIAL_FOLDER, Cache
 from modelassay.errors import InputError, RunError
 from modelassay.files import hash_file, hash_json
+from modelassay.retrying import TRANSIENT_STATUSES
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 4
 FIRST_PAUSE_S = 0.5
 TIMEOUT_S = (15, 120)
-_TRANSIENT_STATUSES = {408, 416, 425, 429, 500, 502, 503, 504}
+# The hub counts requests in windows of five minutes.
+LONGEST_PAUSE_S = 300
+_WEB_PAGE = re.compile(
+    rb"(\xef\xbb\xbf)?(\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype\s+html|html|head|meta|script|body)[\s>]",
+    re.I | re.S,
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,9 @@ class Remote:
     headers: Mapping[str, str] = field(default_factory=dict)
     # A bundle of certificates, or whether to check them at all.
     verify: str | bool = True
+    # In place of the environment's proxy.
+    proxy: str | None = None
+    client_cert: str | None = None
 
     @property
     def name(self) -> str:
@@ -44,6 +53,10 @@ class Remote:
 
 class _Interrupted(Exception):
     """The transfer may succeed if it is tried again."""
+
+    def __init__(self, cause: str, pause_s: int = 0) -> None:
+        super().__init__(cause)
+        self.pause_s = pause_s
 
 
 class Downloader:
@@ -108,7 +121,9 @@ class Downloader:
                         f"can't download {remote}: {_cause(error)}. Check the network and try again, or give "
                         "the source a sha256 and put the file in a folder that MODELASSAY_MIRRORS names"
                     ) from None
-                time.sleep(FIRST_PAUSE_S * 2 ** (failures - 1))
+                if asked_s := min(getattr(error, "pause_s", 0), LONGEST_PAUSE_S):
+                    log.info("Waiting %d s, as the server of %s asks", asked_s, remote.name)
+                time.sleep(max(asked_s, FIRST_PAUSE_S * 2 ** (failures - 1)))
 
     def _transfer(self, remote: Remote, partial: Path) -> None:
         headers = {**remote.headers, "Accept-Encoding": "identity"}
@@ -117,8 +132,17 @@ class Downloader:
         offset = _size(partial) if validator or remote.sha256 else 0
         if offset:
             headers |= {"Range": f"bytes={offset}-"} | ({"If-Range": validator} if validator else {})
+        has_token = "authorization" in map(str.lower, headers)
         with requests.get(
-            remote.url, headers=headers, stream=True, timeout=TIMEOUT_S, verify=remote.verify
+            remote.url,
+            headers=headers,
+            stream=True,
+            timeout=TIMEOUT_S,
+            verify=remote.verify,
+            cert=remote.client_cert,
+            proxies=dict.fromkeys(("http", "https"), remote.proxy) if remote.proxy else None,
+            # Otherwise a login in ~/.netrc would replace the token.
+            auth=(lambda request: request) if has_token else None,
         ) as reply:
             if reply.status_code == 416:
                 partial.unlink(missing_ok=True)
@@ -158,8 +182,12 @@ def _size(path: Path) -> int:
 
 def _check_status(remote: Remote, reply: requests.Response) -> None:
     status = f"the server answered {reply.status_code} {reply.reason}"
-    if reply.status_code in _TRANSIENT_STATUSES:
-        raise _Interrupted(status)
+    if reply.status_code in (*TRANSIENT_STATUSES, 416):
+        # The second is the hub's way to say it.
+        asked = re.fullmatch(r"(\d+)", reply.headers.get("Retry-After", "")) or (
+            reply.status_code == 429 and re.search(r"\bt=(\d+)", reply.headers.get("RateLimit", ""))
+        )
+        raise _Interrupted(status, int(asked[1]) if asked else 0)
     if reply.status_code not in (200, 206):
         needs_login = reply.status_code in (401, 403)
         remedy = "check your credentials, or download it yourself" if needs_login else "check the address"
@@ -170,7 +198,7 @@ def _verify(remote: Remote, file: Path, sha256: str) -> None:
     if sha256 == remote.sha256:
         return
     with file.open("rb") as stream:
-        if re.match(rb"\s*<(!doctype html|html)", stream.read(256), re.IGNORECASE):
+        if _WEB_PAGE.match(stream.read(4096)):
             raise InputError(
                 f"{remote} gave a web page, perhaps a login, and not the file; use a direct link"
             )

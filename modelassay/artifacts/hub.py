@@ -4,13 +4,20 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import IO, Any
+from functools import partial
+from typing import IO, Any, TypeVar
 
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.download import Downloader, Remote
 from modelassay.artifacts.trees import SourceTree
-from modelassay.errors import InputError, RunError
+from modelassay.errors import InputError, RunError, TransientError
+from modelassay.retrying import BRIEF_S, TRANSIENT_STATUSES, patiently
 from modelassay.spec.source import HubPath
+
+T = TypeVar("T")
+
+# The hub cuts a longer list of files short, or gives none, without saying so. Its paged list is whole.
+_SURELY_WHOLE = 1000
 
 
 class HubTree(SourceTree):
@@ -35,16 +42,18 @@ class HubTree(SourceTree):
         from huggingface_hub import HfApi
 
         address = self._address
-        with self._asking(""):
-            info = HfApi().repo_info(
-                address.repo,
-                repo_type=address.repo_type,
-                revision=address.revision,
-                timeout=60,
-                token=self._token(),
-            )
+        api, access = HfApi(), {"repo_type": address.repo_type, "token": self._token()}
+        info = self._ask(
+            "", partial(api.repo_info, address.repo, revision=address.revision, timeout=60, **access)
+        )
         names = [file.rfilename for file in getattr(info, "siblings", None) or ()]
+        if not 0 < len(names) < _SURELY_WHOLE:
+            names = self._ask("", partial(api.list_repo_files, address.repo, revision=info.sha, **access))
         return {"commit": info.sha, "files": sorted(name for name in names if ".." not in name.split("/"))}
+
+    def _ask(self, name: str, question: Callable[[], T]) -> T:
+        """The library tries none of these again by itself."""
+        return patiently(self._asking(name)(question), BRIEF_S)
 
     @contextmanager
     def _asking(self, name: str) -> Iterator[None]:
@@ -65,7 +74,9 @@ class HubTree(SourceTree):
                     "add the connection huggingface_default"
                 ) from None
             cause = f"status {status}" if status else type(error).__name__
-            raise RunError(
+            is_offline = isinstance(error, errors.OfflineModeIsEnabled)
+            may_pass = status in TRANSIENT_STATUSES or not (status or is_offline)
+            raise (TransientError if may_pass else RunError)(
                 f"can't ask the hub for {self.describe(name)} ({cause}); check the network"
             ) from None
 
@@ -91,8 +102,7 @@ class HubTree(SourceTree):
         from huggingface_hub.utils._headers import build_hf_headers
 
         url = hf_hub_url(self._address.repo, name, repo_type=self._address.repo_type, revision=self.revision)
-        with self._asking(name):
-            etag = get_hf_file_metadata(url, token=self._token(), timeout=60).etag or ""
+        etag = self._ask(name, partial(get_hf_file_metadata, url, token=self._token(), timeout=60)).etag or ""
         # A large file's tag is its sha256. A small one's is its id in git.
         return Remote(
             url, etag if re.fullmatch(r"[0-9a-f]{64}", etag) else None, build_hf_headers(token=self._token())

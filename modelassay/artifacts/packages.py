@@ -1,13 +1,17 @@
 """A file of the user's package index. It is downloaded, and never installed or run."""
 
 import re
-import ssl
+from functools import partial
+from itertools import starmap
+from typing import Any
 from urllib.parse import urlsplit
 
 from modelassay.artifacts.download import Downloader, Remote
+from modelassay.artifacts.index import index_session, indexes_of, proxy_of, refusal
 from modelassay.artifacts.trees import CachedFile, FolderTree, SourceTree
-from modelassay.errors import InputError, RunError
+from modelassay.errors import InputError, TransientError
 from modelassay.pip_settings import PipSettings, is_present
+from modelassay.retrying import BRIEF_S, patiently
 from modelassay.spec.source import Package
 
 
@@ -15,43 +19,39 @@ def wheel_name(package: Package) -> str:
     return f"{re.sub(r'[-.]', '_', package.name)}-{package.version}-py3-none-any.whl"
 
 
-def fetch_package(package: Package, sha256: str | None, downloader: Downloader) -> tuple[SourceTree, str]:
-    """Of a release's files, take the one with this hash, else a wheel for any platform, else the sdist."""
+def _links(package: Package, description: str, settings: PipSettings) -> list[Any]:
     from unearth import PackageFinder
-    from unearth.auth import MultiDomainBasicAuth
-    from unearth.fetchers import PyPIClient
 
-    settings = PipSettings.read()
-    # A finder that is given no source knows the default index.
-    default = [source["url"] for source in PackageFinder().sources]
-    indexes = (
-        []
-        if settings.no_index
-        else [*([settings.index_url] if settings.index_url else default), *settings.extra_index_urls]
-    )
-    verify = ssl.create_default_context(cafile=settings.cert) if settings.cert else True
-    description = f"pypi://{package.name}=={package.version}"
-    with PyPIClient(verify=verify, trusted_hosts=settings.trusted_hosts, timeout=60) as session:
-        session.auth = MultiDomainBasicAuth(prompting=False, index_urls=indexes)
-        finder = PackageFinder(session, ignore_compatibility=True)  # type: ignore[arg-type]
+    # The finder takes an index that refuses, or is down, for one that lacks the package.
+    statuses: dict[str, int] = {}
+    with index_session(settings, 60) as session:
+        session.event_hooks["response"] = [lambda reply: statuses.update({str(reply.url): reply.status_code})]
+        finder = PackageFinder(session, ignore_compatibility=True)
         finder.sources.clear()
-        for url in filter(is_present, indexes):
+        for url in filter(is_present, indexes_of(settings)):
             finder.add_index_url(url)
         for url in filter(is_present, settings.find_links):
             finder.add_find_links(url)
         try:
             matches = finder.find_matches(f"{package.name}=={package.version}", allow_yanked=True)
-            links = [found.link for found in matches]
+            if links := [found.link for found in matches]:
+                return links
         except Exception as error:
             # The classes of the library's errors vary with its transport, and their text may hold a login.
-            raise RunError(
+            raise TransientError(
                 f"can't ask your package index for {description} ({type(error).__name__}); "
                 "check the network and pip's settings"
             ) from None
-    if not links:
-        raise InputError(
-            f"your package index has no {description}; check the name, the version and pip's settings"
-        )
+    raise next(filter(None, starmap(refusal, statuses.items())), None) or InputError(
+        f"your package index has no {description}; check the name, the version and pip's settings"
+    )
+
+
+def fetch_package(package: Package, sha256: str | None, downloader: Downloader) -> tuple[SourceTree, str]:
+    """Of a release's files, take the one with this hash, else a wheel for any platform, else the sdist."""
+    settings = PipSettings.read()
+    indexes, description = indexes_of(settings), f"pypi://{package.name}=={package.version}"
+    links = patiently(partial(_links, package, description, settings), BRIEF_S)
 
     def published_hash(link: object) -> str | None:
         hashes = getattr(link, "hash_option", None) or {}
@@ -78,5 +78,7 @@ def fetch_package(package: Package, sha256: str | None, downloader: Downloader) 
         address._replace(netloc=login or address.netloc).geturl(),
         published_hash(link),
         verify=False if trusted else settings.cert or True,
+        proxy=proxy_of(settings),
+        client_cert=settings.client_cert,
     )
     return CachedFile(downloader.cache, link.filename, downloader.fetch(remote), description), link.filename

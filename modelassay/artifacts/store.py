@@ -1,14 +1,15 @@
 """The artifact store: the bulky files of runs, where every task of a target can reach them."""
 
+import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from modelassay.errors import InputError, RunError
-from modelassay.files import atomic_writer, write_atomically
+from modelassay.files import atomic_writer
 
 BLOBS_FOLDER = "blobs"
 # The most that S3 allows. Temporary credentials end a signature sooner.
@@ -63,13 +64,22 @@ class FolderStore(ArtifactStore):
         return (self.folder / name).read_bytes()
 
     def write(self, name: str, content: bytes) -> None:
-        write_atomically(self.folder / name, content)
+        with self._writer(name) as destination:
+            destination.write(content)
+
+    @contextmanager
+    def _writer(self, name: str) -> Iterator[BinaryIO]:
+        with atomic_writer(self.folder / name) as destination:
+            yield destination
+            # After a power cut, the name could otherwise be there without the content.
+            destination.flush()
+            os.fsync(destination.fileno())
 
     def get(self, name: str, file: Path) -> None:
         shutil.copyfile(self.folder / name, file)
 
     def put(self, name: str, file: Path) -> None:
-        with file.open("rb") as source, atomic_writer(self.folder / name) as destination:
+        with file.open("rb") as source, self._writer(name) as destination:
             shutil.copyfileobj(source, destination, 1 << 20)
 
     def delete(self, name: str) -> None:

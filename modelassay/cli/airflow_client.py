@@ -9,10 +9,11 @@ from urllib.parse import quote, unquote, urlsplit
 
 import requests
 
-from modelassay.errors import InputError, RunError
+from modelassay.errors import InputError, RunError, TransientError
 from modelassay.operators.dag_ids import ERROR_XCOM, SUMMARY_XCOM, evaluation_dag_id, sweep_dag_id
 from modelassay.pipeline.machine import sleep_through_timing
 from modelassay.protocols import Json
+from modelassay.retrying import OUTAGE_S, TRANSIENT_STATUSES, patiently
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class AirflowClient:
                 method, self.url + path, json=body, headers=headers, auth=lambda r: r, timeout=60
             )
         except requests.RequestException as error:
-            raise RunError(
+            raise TransientError(
                 f"Airflow doesn't answer at {self.url} ({type(error).__name__}); see that it is running"
             ) from None
 
@@ -56,6 +57,8 @@ class AirflowClient:
         assert self._login
         self._token = None
         reply = self._send("POST", "/auth/token", {"username": self._login[0], "password": self._login[1]})
+        if reply.status_code in TRANSIENT_STATUSES:
+            raise TransientError(f"Airflow at {self.url} answered {reply.status_code}")
         if not reply.ok:
             raise InputError(
                 f"Airflow at {self.url} refused the login of {self._login[0]} ({reply.status_code})"
@@ -78,7 +81,11 @@ class AirflowClient:
                 "MODELASSAY_AIRFLOW_URL, or a valid token in MODELASSAY_AIRFLOW_TOKEN"
             )
         if not reply.ok:
-            failure = InputError if reply.status_code < 500 else RunError
+            failure = (
+                TransientError
+                if reply.status_code in TRANSIENT_STATUSES or reply.status_code >= 500
+                else InputError
+            )
             raise failure(f"Airflow at {self.url} answered {reply.status_code}: {reply.text[:500]}")
         try:
             return reply.json()
@@ -104,6 +111,8 @@ class AirflowClient:
         self._await_dag(dag_id)
         conf = {name: value for name, value in parameters.items() if value is not None}
         triggered = self.call("POST", f"/dags/{dag_id}/dagRuns", {"logical_date": None, "conf": conf})
+        if not triggered:
+            raise RunError(f"{dag_id} was removed from Airflow just now; check its manifests")
         path = f"/dags/{dag_id}/dagRuns/{quote(triggered['dag_run_id'], safe='')}"
         try:
             self._follow(title, path)
@@ -112,16 +121,25 @@ class AirflowClient:
             raise
         if summary := self._xcom(path, task_id, key):
             return dict(summary)
-        for task in self.call("GET", f"{path}/taskInstances?state=failed")["task_instances"]:
+        for task in self._of_run(title, f"{path}/taskInstances?state=failed")["task_instances"]:
             if error := self._xcom(path, task["task_id"], ERROR_XCOM, task["map_index"]):
                 failure = InputError if error["bad_input"] else RunError
                 raise failure(f"{dag_id} failed in {task['task_id']}: {error['message']}")
         page = self.url + path.replace("/dagRuns/", "/runs/")
         raise RunError(f"{dag_id} ended with no result and no message; see its logs at {page}")
 
+    def _await(self, path: str) -> Any:
+        """The DAG run goes on while the API server restarts, and so does the wait for it."""
+        return patiently(lambda: self.call("GET", path), OUTAGE_S)
+
+    def _of_run(self, title: str, path: str) -> Any:
+        if (reply := self._await(path)) is None:
+            raise RunError(f"the DAG run of {title} was deleted")
+        return reply
+
     def _xcom(self, path: str, task: str, key: str, map_index: int = -1) -> Any:
-        entry = self.call(
-            "GET", f"{path}/taskInstances/{task}/xcomEntries/{key}?map_index={map_index}&stringify=false"
+        entry = self._await(
+            f"{path}/taskInstances/{task}/xcomEntries/{key}?map_index={map_index}&stringify=false"
         )
         return entry and entry["value"]
 
@@ -140,9 +158,7 @@ class AirflowClient:
     def _follow(self, title: str, path: str) -> None:
         announced = set()
         while True:
-            if (listed := self.call("GET", f"{path}/taskInstances?{_LATEST_BEGUN}")) is None:
-                raise RunError(f"the DAG run of {title} was deleted")
-            tasks = listed["task_instances"]
+            tasks = self._of_run(title, f"{path}/taskInstances?{_LATEST_BEGUN}")["task_instances"]
             for task in sorted(
                 (each for each in tasks if each["start_date"]), key=lambda each: each["start_date"]
             ):
@@ -153,7 +169,7 @@ class AirflowClient:
                 if is_named and step not in announced:
                     announced.add(step)
                     log.info("%s: %s", title, step)
-            if self.call("GET", path)["state"] in ("success", "failed"):
+            if self._of_run(title, path)["state"] in ("success", "failed"):
                 return
             # Each request takes a little from a timing on the same machine.
             sleep_through_timing(POLL_S, 30)

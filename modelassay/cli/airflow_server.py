@@ -6,7 +6,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
@@ -72,7 +72,7 @@ class AirflowServer:
         port = free_port(self._wanted_port, DEFAULT_PORT)
         self.url = f"http://127.0.0.1:{port}"
         metadata_url, results_url = self._databases(cleanup)
-        Store(results_url)
+        attendance = cleanup.enter_context(closing(Store(results_url).attendance))
         keys = Secrets.of(self._home)
         self._environment = airflow_environment(
             workspace, self._folders, keys, port=port, metadata_url=metadata_url, results_url=results_url
@@ -92,7 +92,9 @@ class AirflowServer:
             components.append(self._airflow(name, *flags))
         self._services += components
         self._await_port(port)
-        server = Server(self.url, USER, keys.password, results_url, list(map(str, self._watched)))
+        server = Server(
+            self.url, USER, keys.password, results_url, list(map(str, self._watched)), attendance.keep()
+        )
         write_atomically(workspace.server_file, json.dumps(vars(server)), 0o600)
         cleanup.callback(workspace.server_file.unlink, missing_ok=True)
         cleanup.callback(log.info, "Stopping Airflow")

@@ -12,9 +12,11 @@ from modelassay.cli.dispatch import URL_VARIABLE, Order, evaluate, is_elsewhere
 from modelassay.cli.drafting import resolve_arguments, save_folder
 from modelassay.cli.main import BAD_INPUT, REFUTED, RUN_FAILED
 from modelassay.cli.output import group_blocks, print_blocks, print_json, run_blocks
-from modelassay.cli.results import comparison_json
+from modelassay.cli.results import comparison_json, open_workspace
 from modelassay.errors import InputError, ModelassayError
-from modelassay.pipeline.results import from_summary
+from modelassay.pipeline import resuming
+from modelassay.pipeline.context import RunContext
+from modelassay.pipeline.results import from_summary, summarize
 from modelassay.protocols import Json
 from modelassay.spec.request import require_one_dataset
 from modelassay.spec.settings import Settings
@@ -47,14 +49,25 @@ def run(arguments: Namespace) -> int:
 
 def _one(order: Order, arguments: Namespace, workspace: Workspace) -> int:
     summary = evaluate(order, workspace, airflow=arguments.airflow)
+    return _show(summary, order.settings, arguments, _diagnose_command(order, arguments))
+
+
+def resume(arguments: Namespace) -> int:
+    workspace, store = open_workspace()
+    context = RunContext(workspace, store, store.find(arguments.run).id)
+    resuming.resume(context)
+    return _show(summarize(store.run(context.id), workspace), context.plan.settings, arguments)
+
+
+def _show(summary: Json, settings: Settings, arguments: Namespace, diagnose: str | None = None) -> int:
     result = from_summary(summary)
     if arguments.json:
         print_json(summary)
     else:
         named = {"LoadGen's logs": summary["mlperf"], "Report": summary["report"]}
-        named |= {"Trace": summary["trace"]} if order.settings.trace_passes else {}
+        named |= {"Trace": summary["trace"]} if settings.trace_passes else {}
         files = "\n".join(f"{name}: {path}" for name, path in named.items() if path)
-        print_blocks(*run_blocks(result, _diagnose_command(order, arguments)), files)
+        print_blocks(*run_blocks(result, diagnose), files)
     return REFUTED if arguments.strict and is_refuted(result) else 0
 
 

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from modelassay import __version__
 from modelassay.cli.grammar import bundles, catalog, diagnosis, own_models, results, running, sweeps
 from modelassay.cli.grammar.commands import Commands
-from modelassay.errors import InputError, ModelassayError, printable
+from modelassay.errors import InputError, ModelassayError, cause_of, printable
+from modelassay.redaction import redact
 
 RUN_FAILED, BAD_INPUT, REFUTED, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 4, 130
 
@@ -33,7 +34,7 @@ class _Progress(logging.Handler):
         from tqdm import tqdm
 
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + printable(record.getMessage()), file=sys.stderr)
+        tqdm.write(prefix + printable(redact(record.getMessage())), file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,8 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ModelassayError, OSError) as error:
-        print(printable(str(error)), file=sys.stderr)
+        print(printable(cause_of(error)), file=sys.stderr)
         if arguments.json:
-            print(json.dumps({"error": str(error)}))
+            print(json.dumps({"error": cause_of(error)}))
         return BAD_INPUT if isinstance(error, InputError) else RUN_FAILED
     return status

@@ -22,10 +22,14 @@ def print_blocks(*blocks: tables.Table | str | None) -> None:
 
 def run_blocks(run: Run, diagnose: str | None = None) -> list[tables.Table | str | None]:
     """`diagnose` is the command to offer for a refuted claim, where the user's own arguments are known."""
+    resuming = (
+        f"To go on with it: modelassay resume {run.id}" if run.status == "failed" and run.samples else None
+    )
     if not run.metrics:
-        return [f"The run {run.id} of {run.model} on {run.dataset} {_state(run)}"]
+        return [f"The run {run.id} of {run.model} on {run.dataset} {_state(run)}", resuming]
     return [
         None if run.status == "done" else f"This run {_state(run)}",
+        resuming,
         tables.heading(Group([run], [])),
         tables.results_table([run]),
         tables.claims_table(run),

@@ -1,11 +1,9 @@
 """Child processes that never outlive the command that started them."""
 
-import ctypes
 import os
 import signal
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -14,9 +12,9 @@ from pathlib import Path
 import psutil
 
 from modelassay.errors import InputError, RunError
+from modelassay.orphans import ending_with_parent
 
 GRACE_S = 6
-_PR_SET_PDEATHSIG = 1
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
@@ -59,7 +57,6 @@ class Service:
         self.name = name
         self._log_file = log_file
         self._stop_signal = stop_signal
-        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
         log_file.parent.mkdir(parents=True, exist_ok=True)
         with log_file.open("wb") as log:
             self._process = psutil.Popen(
@@ -74,8 +71,7 @@ class Service:
                 group=account and account[1],
                 extra_groups=[] if account else None,
                 pass_fds=pass_fds,
-                # Stops it even if we are killed outright.
-                preexec_fn=(lambda: prctl(_PR_SET_PDEATHSIG, stop_signal)) if prctl else None,
+                preexec_fn=ending_with_parent(stop_signal),
             )
 
     def _failure(self) -> RunError:

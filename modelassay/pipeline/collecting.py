@@ -34,6 +34,7 @@ _CACHED: tuple[tuple[Kind, str], ...] = (
     ("stack", f"{STACKS_FOLDER}/{_HEX * 24}"),
     ("file", f"{BLOBS_FOLDER}/{_HEX * 2}/{_HEX * 64}"),
     ("leftover", f"{PARTIAL_FOLDER}/{_HEX * 64}"),
+    ("leftover", f"{SCRATCH_FOLDER}/{_HEX * 8}-{_HEX * 16}"),
     *(
         ("leftover", f"{folder}/.{_HEX * 16}.tmp")
         for folder in (SCRATCH_FOLDER, STACKS_FOLDER, BLOBS_FOLDER, f"{BLOBS_FOLDER}/*")

@@ -14,7 +14,7 @@ from modelassay.analysis.traces import Track
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.store import ArtifactStore, open_store
 from modelassay.artifacts.usage import Hold
-from modelassay.errors import InputError, ModelassayError, RunError
+from modelassay.errors import InputError, RunError, cause_of
 from modelassay.pipeline.machine import Busy, Patience, machine
 from modelassay.runner.job import PROFILE_FILE
 from modelassay.runner.spans import Recorder, Span
@@ -92,14 +92,10 @@ class RunContext:
             yield
         except Busy:
             raise
-        except OSError as error:
-            self.store.mark_failed(self.id, f"{stage}: {error}")
-            raise RunError(str(error)) from error
         except BaseException as error:
-            cause = str(error) if isinstance(error, ModelassayError) else repr(error)
-            self.store.mark_failed(
-                self.id, f"{stage}: {cause if isinstance(error, Exception) else 'interrupted'}"
-            )
+            self.store.mark_failed(self.id, f"{stage}: {cause_of(error)}")
+            if isinstance(error, OSError):
+                raise RunError(cause_of(error)) from error
             raise
 
     @contextmanager
@@ -109,9 +105,10 @@ class RunContext:
         with self.storing_failure(name):
             _ = self._hold
             # A sibling slot may have just failed, and its error must stand.
-            if name != "infer":
-                self.store.mark_running(self.id)
-            with nullcontext() if use == "none" else machine(alone=use == "alone", patience=self.patience):
+            self.store.mark_running(self.id, name, revives=name != "infer" or len(self.plan.slices) == 1)
+            work = f"{name} of the run {self.id}"
+            lock = machine(alone=use == "alone", patience=self.patience, work=work)
+            with nullcontext() if use == "none" else lock:
                 recorder = Recorder()
                 with recorder(name):
                     yield steps

@@ -1,5 +1,6 @@
 """The stages in order, in this process: a quick check needs no server."""
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -14,9 +15,14 @@ from modelassay.pipeline.launchers.local import LocalLauncher
 from modelassay.spec.catalog import Entry
 from modelassay.spec.model import Model
 from modelassay.spec.request import Request
+from modelassay.store.database import ConnectionLost
 from modelassay.store.records import Run
 from modelassay.store.store import Store
 from modelassay.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_TRIES = 3
 
 
 def run_locally(
@@ -24,13 +30,28 @@ def run_locally(
 ) -> Run:
     store = Store(workspace.database_url())
     run = RunContext(workspace, store, store.begin_run(request, origin))
-    stages.provision(run, request, entry)
-    infer_all(run, stages.fetch(run))
-    stages.score(run)
-    stages.measure(run, LocalLauncher())
-    stages.trace(run, LocalLauncher())
-    stages.analyze(run)
+    with closing(store.attendance):
+        run_stages(run, LocalLauncher(), request, entry)
     return store.run(run.id)
+
+
+def run_stages(
+    run: RunContext, launcher: Launcher, request: Request | None = None, entry: Entry[Model] | None = None
+) -> None:
+    """Those that it has not finished. One that loses the database under its hands is run again."""
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            stages.provision(run, request, entry)
+            infer_all(run, stages.fetch(run), launcher)
+            stages.score(run)
+            stages.measure(run, launcher)
+            stages.trace(run, launcher)
+            stages.analyze(run)
+            return
+        except ConnectionLost as error:
+            if not tries_left:
+                raise
+            log.warning("%s. Going on once it is back.", error)
 
 
 @contextmanager

@@ -12,16 +12,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+
+from modelassay.errors import listing
+from modelassay.presence import LOCK_FOLDER, Presence, living, make_shared_folder, this_process
 
 log = logging.getLogger(__name__)
 
-# Outside any workspace, and not TMPDIR, which may differ between users who share the cores.
-LOCK_FOLDER = Path("/tmp/modelassay-machine")
 POLL_S = 0.25
 _WAITING_LEASE_S = 10
 # For Airflow to start a trigger, or the task again.
 HANDOVER_LEASE_S = 60
+_HOLDER = "holder"
 
 
 class Busy(Exception):
@@ -46,9 +47,7 @@ def _is_alone(ticket: str) -> bool:
 
 @contextmanager
 def _lock_file() -> Iterator[int]:
-    with suppress(FileExistsError):
-        LOCK_FOLDER.mkdir()
-        LOCK_FOLDER.chmod(0o1777)
+    make_shared_folder(LOCK_FOLDER)
     # Linux refuses O_CREAT on another user's file in such a folder, even where it exists.
     with suppress(FileExistsError):
         created = os.open(LOCK_FOLDER / "lock", os.O_CREAT | os.O_EXCL)
@@ -108,7 +107,8 @@ def sleep_through_timing(least_s: float, most_s: float) -> None:
 
 
 @contextmanager
-def machine(*, alone: bool, patience: Patience = Patience()) -> Iterator[None]:
+def machine(*, alone: bool, patience: Patience = Patience(), work: str = "") -> Iterator[None]:
+    """`work` is what those who wait are told."""
     ticket = (
         patience.ticket or f"{time.time_ns():020}-{secrets.token_hex(4)}.{'alone' if alone else 'shared'}"
     )
@@ -116,7 +116,8 @@ def machine(*, alone: bool, patience: Patience = Patience()) -> Iterator[None]:
         began, is_kept = time.monotonic(), False
         try:
             if not _try(lock, ticket):
-                log.info("Waiting for %s on this machine to end", "other work" if alone else "a timing")
+                holders = listing(sorted(sign.note for sign in living(LOCK_FOLDER, _HOLDER)))
+                log.info("Waiting for this machine, which is taken by %s", holders or "work that came first")
                 while not _try(lock, ticket):
                     if (
                         is_kept := patience.seconds is not None
@@ -128,4 +129,11 @@ def machine(*, alone: bool, patience: Patience = Patience()) -> Iterator[None]:
         finally:
             if not is_kept:
                 (LOCK_FOLDER / ticket).unlink(missing_ok=True)
-        yield
+        # For its sweeping: nobody may ever have to wait.
+        list(living(LOCK_FOLDER, _HOLDER))
+        holder = Presence(LOCK_FOLDER, _HOLDER, 0o644)
+        try:
+            holder.say(f"{work or ('a timing' if alone else 'a command')} ({this_process()})")
+            yield
+        finally:
+            holder.end()

@@ -6,6 +6,7 @@ Only `provision` reads manifests. The others read the plan that it stored, and a
 import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -43,6 +44,8 @@ from modelassay.store.records import Run
 log = logging.getLogger(__name__)
 
 MAX_PEERS = 11
+# Has an empty file named after the code of each runner that has predicted.
+_RUNNERS = "runners"
 
 
 def provision(
@@ -75,12 +78,13 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
     """Predict one slot's shards, apart from those that an earlier try finished."""
     plan = run.plan
     with run.storing_failure("infer"):
-        finished = set(run.names("shards"))
-    waiting = [index for index in plan.slices[slot] if predictions_file(index) not in finished]
+        stored = set(run.names("shards"))
+        waiting = [index for index in plan.slices[slot] if not _is_finished(run, index, stored)]
     if not waiting or run.has_stored("inference"):
         _log_finished(run, "infer")
         return
     with run.stage("infer", slot, "shared" if launcher.uses_this_machine else "none") as steps:
+        run.write(f"{_RUNNERS}/{runner_digest()}", "")
         samples = sum(plan.data.shards[index].samples for index in waiting)
         log.info("Running %s on %d samples of %s", plan.model.name, samples, plan.dataset.name)
         with tqdm(
@@ -95,6 +99,19 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
             )
             launcher.launch(run, launch)
         steps += [Span(*span) for index in waiting for span in _shard_result(run, index)["spans"]]
+
+
+def _is_finished(run: RunContext, index: int, stored: set[str]) -> bool:
+    """A damaged shard is predicted again."""
+    if not {predictions_file(index), outputs_file(index)} <= stored:
+        return False
+    with suppress(ValueError):
+        return bool(run.read_json(predictions_file(index)))
+    return False
+
+
+def is_of_another_release(run: RunContext) -> bool:
+    return any(name != f"{_RUNNERS}/{runner_digest()}" for name in run.names(_RUNNERS))
 
 
 def score(run: RunContext) -> None:
@@ -145,7 +162,10 @@ def analyze(run: RunContext) -> None:
         _log_finished(run, "analyze")
         return
     # The lock outlasts the stage's span, which the trace holds.
-    with run.storing_failure("analyze"), machine(alone=False, patience=run.patience):
+    with (
+        run.storing_failure("analyze"),
+        machine(alone=False, patience=run.patience, work=f"analyze of the run {run.id}"),
+    ):
         with run.stage("analyze", use="none"):
             result, peers, html = _report(run)
         tracks = run.tracks()
@@ -200,11 +220,7 @@ def _noting_placement(run: RunContext) -> Callable[[Json], None]:
 
 
 def _log_finished(run: RunContext, stage: str) -> None:
-    log.info(
-        "The run %s has finished %s, and a result is never overwritten. Start a new run to repeat it.",
-        run.id,
-        stage,
-    )
+    log.info("The run %s has finished %s, whose result is kept.", run.id, stage)
 
 
 def _shard_result(run: RunContext, index: int) -> Json:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from modelassay.analysis.regression_tables import regression_json
 from modelassay.analysis.sweep_tables import left_out_json
-from modelassay.errors import InputError, ModelassayError
+from modelassay.errors import InputError, cause_of
 from modelassay.files import write_atomically
 from modelassay.pipeline.checking import check_failure, check_run
 from modelassay.pipeline.context import RunContext
@@ -78,7 +78,7 @@ def evaluate_locally(
                     check_run(RunContext(workspace, store, run.id), lambda: launcher)
             except Exception as error:
                 # Even a fault of ours in one cell must not cost the others their results.
-                message = str(error) if isinstance(error, ModelassayError) else repr(error)
+                message = cause_of(error)
                 log.warning("%s failed: %s", cell.label, message)
                 sweeps.fail_cell(sweep_id, position, message)
     except KeyboardInterrupt:

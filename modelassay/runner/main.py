@@ -6,7 +6,7 @@ import pkgutil
 import traceback
 from pathlib import Path
 
-from modelassay.errors import InputError, ModelassayError
+from modelassay.errors import InputError, ModelassayError, cause_of
 from modelassay.files import write_atomically
 from modelassay.protocols import Json
 from modelassay.runner.job import JOB_FILE, Action, Job
@@ -36,7 +36,8 @@ def _describe(error: Exception) -> Json:
             "error": f"the stack has no module {error.name}; add its package to the stack",
             "bad_input": True,
         }
-    message = str(error) if isinstance(error, ModelassayError) else f"{type(error).__name__}: {error}"
+    is_plain = isinstance(error, ModelassayError | OSError)
+    message = cause_of(error) if is_plain else f"{type(error).__name__}: {error}"
     if isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__:
         message = f"the model ran out of memory; try a smaller batch size. {message}"
     return {"error": message, "bad_input": isinstance(error, InputError)}

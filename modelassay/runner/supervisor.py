@@ -29,7 +29,8 @@ TICKET_VARIABLE = "MODELASSAY_TICKET"
 PROGRESS_MARK, FILE_MARK = "modelassay-progress ", "modelassay-file "
 # After such a line, the runner stays stopped until the launcher has written its answer.
 ASK_MARK = "modelassay-ask "
-_ATTEMPTS = 4
+_ATTEMPTS, _SILENT_LOOKS = 4, 3
+_PR_SET_PDEATHSIG = 1
 
 
 def _transfer(what: str, attempt: Callable[[], object]) -> None:
@@ -87,6 +88,12 @@ def _run_runner(answers: int, output: int) -> NoReturn:
         os.dup2(output, 1)
         os.dup2(output, 2)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if sys.platform == "linux":
+            # A model that hangs would outlive a supervisor that is killed.
+            with suppress(ImportError, OSError):
+                import ctypes
+
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         faulthandler.enable()
         runpy.run_path(str(Path(RUNNER_FILE).absolute()), run_name="__main__")
         status = 0
@@ -168,7 +175,14 @@ def _with_launcher(timeout: int) -> None:
 
     lifeline = threading.Thread(target=exit_with_launcher)
     lifeline.start()
-    runner.follow(timeout, lambda line: print(line, flush=True))
+    try:
+        runner.follow(timeout, lambda line: print(line, flush=True))
+    except OSError as error:
+        # As on a full disk. The launcher would wait for an ending that never comes.
+        with suppress(OSError):
+            print(error, flush=True)
+        runner.kill()
+        os._exit(1)
     # A container's files go with it, so wait until they have been taken.
     lifeline.join()
 
@@ -186,7 +200,26 @@ def _with_ticket(url: str, timeout: int) -> None:
         elif not line.startswith(PROGRESS_MARK):
             print(line, flush=True)
 
-    _Runner().follow(timeout, pass_on)
+    runner = _Runner()
+    threading.Thread(target=_exit_with_pulse, args=(runner, *ticket["pulse"]), daemon=True).start()
+    runner.follow(timeout, pass_on)
+
+
+def _exit_with_pulse(runner: _Runner, url: str, silence_s: float) -> None:
+    """The worker keeps changing this file for as long as it waits for the results."""
+    from urllib.request import urlopen
+
+    last, silent_looks = None, 0
+    while silent_looks < _SILENT_LOOKS:
+        # Seldom, since a timing may be under way.
+        time.sleep(silence_s / _SILENT_LOOKS)
+        silent_looks += 1
+        with suppress(Exception), urlopen(url, timeout=60) as pulse:
+            if (beat := pulse.read()) != last:
+                last, silent_looks = beat, 0
+    print("The worker that started this pod is gone.", flush=True)
+    runner.kill()
+    os._exit(1)
 
 
 def main() -> None:

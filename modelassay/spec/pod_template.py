@@ -8,6 +8,7 @@ import yaml
 from modelassay.errors import ManifestError, Problem
 from modelassay.files import decode_text
 from modelassay.protocols import Json
+from modelassay.redaction import has_login, is_secret_name
 from modelassay.spec.document import read_documents
 
 
@@ -31,6 +32,15 @@ def read_pod_template(file: Path) -> Json:
         raise document.error(["spec", "containers"], "list one container at most: it is the runner's")
     if containers and not isinstance(containers[0], dict):
         raise document.error(["spec", "containers", 0], 'a container holds keys; write "- name: runner"')
+    for index, variable in enumerate(containers[0].get("env") or [] if containers else []):
+        name, value = (
+            str(variable.get(key) or "") if isinstance(variable, dict) else "" for key in ("name", "value")
+        )
+        if (value and is_secret_name(name)) or has_login(value):
+            raise document.error(
+                ["spec", "containers", 0, "env", index],
+                f'the value of {name} would be stored in receipts; take it from a Secret, with "valueFrom"',
+            )
     # A closing `---` begins an empty document.
     [pod] = filter(None, yaml.load_all(decode_text(file.read_bytes(), file), _Loader))
     template: Json = json.loads(json.dumps(pod))

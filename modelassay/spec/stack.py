@@ -42,8 +42,8 @@ def _index(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("https", "http", "file"):
         raise ValueError("an index is an https:// or file:// address")
-    if parts.username or parts.password:
-        raise ValueError("a password here would be stored in receipts; put it in ~/.netrc")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("a password here, or a token, would be stored in receipts; put it in ~/.netrc")
     return url
 
 

@@ -32,8 +32,8 @@ def _address(*schemes: str) -> AfterValidator:
         parts = urlsplit(url)
         if parts.scheme not in schemes:
             raise ValueError(f'"{url}" must start with {" or ".join(f"{each}://" for each in schemes)}')
-        if parts.password:
-            raise ValueError("a password here would be stored in receipts; take it out")
+        if parts.username or parts.password or parts.query:
+            raise ValueError("a password here, or a token, would be stored in receipts; take it out")
         return url
 
     return AfterValidator(check)

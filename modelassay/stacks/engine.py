@@ -40,10 +40,10 @@ def no_engine(target: Target) -> NoEngine:
     )
 
 
-def connect(target: Target) -> docker.APIClient:
+def connect(target: Target, timeout_s: int = 20) -> docker.APIClient:
     try:
         # Asking for the version is the first request, which a silent host must not hold for long.
-        client = docker.APIClient(**engine_settings(target), timeout=20)
+        client = docker.APIClient(**engine_settings(target), timeout=timeout_s)
     except (docker.errors.DockerException, requests.RequestException):
         raise no_engine(target) from None
     client.timeout = TIMEOUT_S

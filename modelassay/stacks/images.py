@@ -9,9 +9,10 @@ from pathlib import Path
 import docker
 
 from modelassay.artifacts.cache import Cache
-from modelassay.errors import InputError, RunError
+from modelassay.errors import InputError, ManifestError, Problem, RunError
 from modelassay.files import decode_text, hash_json
 from modelassay.protocols import Json
+from modelassay.redaction import has_login
 from modelassay.spec.plan import Environment, Image, Lock
 from modelassay.spec.target import Target
 from modelassay.stacks.engine import NoEngine, asking, connect, engine_arch, follow, inspect, pulled
@@ -27,7 +28,14 @@ _NO_REGISTRY = "localhost"
 
 def read_dockerfile(target: Target) -> str:
     file = Path(target.docker.dockerfile or DOCKERFILE)
-    return decode_text(file.read_bytes(), file)
+    text = decode_text(file.read_bytes(), file)
+    for number, line in enumerate(text.split("\n"), 1):
+        if has_login(line):
+            remedy = "take it out of the address, or put what needs it in a base image of your own"
+            raise ManifestError(
+                Problem(file, number, f"a password here would be stored in receipts; {remedy}")
+            )
+    return text
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,8 @@ def resolve(
     requirements: Sequence[str], python: str, index: str | None, platform: Platform, refresh: bool = False
 ) -> Lock:
     arguments = ["pip", "compile", "-", "--quiet", "--generate-hashes", "--no-header", "--no-annotate"]
+    # The user's uv settings may ask for an index's address in the output, with its password.
+    arguments += ["--no-emit-index-url", "--no-emit-find-links"]
     # uv would believe its copy of an index's page for as long as the index allows.
     arguments += ["--python-version", python, *["--refresh"] * refresh]
     if platform.foreign:

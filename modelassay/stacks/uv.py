@@ -1,7 +1,7 @@
 """uv, told the user's pip settings. `python -m modelassay.stacks.uv …` is how the Makefile installs."""
 
 import os
-import re
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from dataclasses import replace
 from uv import find_uv_bin
 
 from modelassay.errors import RunError
+from modelassay.orphans import ending_with_parent
 from modelassay.pip_settings import PipSettings, is_present
 
 
@@ -56,9 +57,11 @@ def run_uv(arguments: Sequence[str], *, stdin: str = "", index: str | None = Non
         capture_output=True,
         text=True,
         check=False,
+        # It would go on writing into a stack that the next process is building afresh.
+        preexec_fn=ending_with_parent(signal.SIGKILL),
     )
     if result.returncode:
-        raise UvError(re.sub(r"://[^/@\s]+@", "://", result.stderr.strip()))
+        raise UvError(result.stderr.strip() or f"uv ended with status {result.returncode}")
     return result.stdout
 
 

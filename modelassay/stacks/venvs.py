@@ -2,17 +2,19 @@
 
 import json
 import logging
+import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from modelassay.artifacts.cache import Cache
 from modelassay.errors import InputError, RunError
+from modelassay.files import write_atomically
 from modelassay.spec.plan import Environment, Lock
 from modelassay.stacks.uv import UvError, run_uv
 
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 STACKS_FOLDER = "stacks"
 # An environment can't be moved, so it is built in place, and this file is written last.
 _FINISHED = "requirements.lock"
+_INVENTORY = "inventory.json"
 _LIST_PACKAGES = """import importlib.metadata, json
 print(json.dumps([(each.name, each.version) for each in importlib.metadata.distributions()]))"""
 
@@ -46,15 +49,42 @@ def ensure_venv(cache: Cache, name: str, lock: Lock, index: str | None = None) -
     folder = venv_folder(cache, lock)
     python = folder / "bin" / "python"
     with cache.exclusive(lock.digest, f"building {name}"):
-        if is_built(cache, lock):
+        damaged = _damaged_file(folder)
+        if is_built(cache, lock) and not damaged:
             return python
+        if damaged:
+            log.warning("The stack %s is damaged: %s is missing or has another size.", name, damaged)
         log.info("Building %s (%d packages)", name, len(lock.versions))
+        (folder / _FINISHED).unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         with _building(name):
             run_uv(["venv", "--quiet", "--no-project", "--python", _python_request(lock.python), str(folder)])
-            _install(lock, index, "--python", str(python))
-        (folder / _FINISHED).write_text(lock.requirements)
+            # A stack's files are hard links into uv's cache, which therefore has the same damage.
+            _install(lock, index, "--python", str(python), *["--no-cache"] * bool(damaged))
+        write_atomically(folder / _INVENTORY, json.dumps(_sizes(folder)))
+        write_atomically(folder / _FINISHED, lock.requirements)
     return python
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    files = (file for file in (folder / "lib").rglob("*") if file.suffix != ".pyc" and file.is_file())
+    return {str(file.relative_to(folder)): file.stat().st_size for file in files}
+
+
+def _damaged_file(folder: Path) -> str | None:
+    """By sizes, since hashing gigabytes would take longer than most runs."""
+    try:
+        sizes: dict[str, int] = json.loads((folder / _INVENTORY).read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        return _INVENTORY
+    for name, size in sizes.items():
+        with suppress(OSError):
+            if os.stat(f"{folder}/{name}").st_size == size:  # noqa: PTH116
+                continue
+        return name
+    return None
 
 
 def install_into_folder(folder: Path, name: str, lock: Lock, index: str | None) -> None:

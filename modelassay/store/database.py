@@ -3,18 +3,28 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import filelock
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, inspect, make_url, text
 
-from modelassay.errors import InputError, RunError, listing
+from modelassay.errors import InputError, RunError, TransientError, listing
+from modelassay.retrying import patiently
 from modelassay.store import schema
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 # Any number that is ours alone, for PostgreSQL's advisory locks.
 _MIGRATION_LOCK = 0x6D6F64656C
+# libpq gives no code for a connection that fails.
+_REFUSALS = ("authentication failed", "does not exist", "pg_hba.conf", "no password supplied", "invalid")
+# A server that vanishes without a word is noticed in about a minute.
+_KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+
+
+class ConnectionLost(RunError):
+    """In mid-transaction, which is therefore stored whole or not at all."""
 
 
 def parse_url(given: str) -> URL:
@@ -32,10 +42,12 @@ def parse_url(given: str) -> URL:
     raise InputError("MODELASSAY_DB must be postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///PATH")
 
 
-def engine_for(url: URL) -> Engine:
+def engine_for(url: URL, timeout_s: int = 15) -> Engine:
     # No pool: stages are minutes apart, and Airflow forks.
     if url.get_backend_name() == "postgresql":
-        return create_engine(url, poolclass=NullPool, connect_args={"connect_timeout": 15})
+        return create_engine(
+            url, poolclass=NullPool, connect_args={"connect_timeout": timeout_s, **_KEEPALIVES}
+        )
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
     engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": 60, "isolation_level": None})
 
@@ -54,20 +66,39 @@ def engine_for(url: URL) -> Engine:
 
 
 @contextmanager
-def transaction(engine: Engine, *, writes: bool = False) -> Iterator[Connection]:
+def transaction(
+    engine: Engine, *, writes: bool = False, patience_s: float | None = None
+) -> Iterator[Connection]:
+    """`patience_s` is how long to wait for a server that is away, in place of the engine's own."""
+    patience_s = engine.get_execution_options().get("patience_s", 0) if patience_s is None else patience_s
     try:
-        with engine.execution_options(writes=writes).begin() as connection:
+        with (
+            patiently(partial(_connect, engine), patience_s) as connection,
+            connection.execution_options(writes=writes).begin(),
+        ):
             yield connection
     except exc.DBAPIError as error:
-        cause = str(error.orig).strip().partition("\n")[0]
-        raise RunError(
-            f"the database {engine.url.set(query={})} failed: {cause}; check it, and MODELASSAY_DB"
-        ) from None
+        raise (ConnectionLost if error.connection_invalidated else RunError)(_words(engine, error)) from None
 
 
-def open_database(given_url: str) -> Engine:
+def _connect(engine: Engine) -> Connection:
+    try:
+        return engine.connect()
+    except exc.OperationalError as error:
+        if engine.name == "sqlite" or any(words in str(error.orig) for words in _REFUSALS):
+            raise
+        raise TransientError(_words(engine, error)) from None
+
+
+def _words(engine: Engine, error: exc.DBAPIError) -> str:
+    cause = str(error.orig).strip().partition("\n")[0]
+    return f"the database {engine.url.set(query={})} failed: {cause}; check it, and MODELASSAY_DB"
+
+
+def open_database(given_url: str, patience_s: float = 0) -> Engine:
     """An empty database gets the schema. Of older ones, only SQLite is upgraded unasked."""
     engine = engine_for(parse_url(given_url))
+    engine.update_execution_options(patience_s=patience_s)
     with transaction(engine) as connection:
         revision = _revision(connection)
     if revision != schema.REVISION:
@@ -100,6 +131,12 @@ def upgrade(engine: Engine) -> None:
                     database.backup(backup)
         with transaction(engine, writes=True) as connection:
             _migrate(connection)
+
+
+def checked_revision(connection: Connection) -> str | None:
+    """None for a database without our tables. One that is not ours to change is refused."""
+    _needs_upgrade(connection)
+    return _revision(connection)
 
 
 def _revision(connection: Connection) -> str | None:

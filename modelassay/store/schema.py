@@ -17,7 +17,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0005"
 VERSION_TABLE = "modelassay_version"
 
 metadata = MetaData()
@@ -57,6 +57,19 @@ runs = Table(
     Index("runs_by_time", "created_at"),
     Index("runs_by_fingerprint", "fingerprint"),
     Index("runs_by_origin", "origin"),
+)
+
+# Who is at work on each run, sweep or pod.
+attendances = Table(
+    "attendances",
+    metadata,
+    Column("work_id", Text, primary_key=True),
+    Column("holder", Text, primary_key=True),
+    *(_required(name, Text) for name in ("place", "stage")),
+    # Between two of Airflow's tasks.
+    _required("is_queued", Boolean),
+    # Null once the holder has been found absent.
+    Column("lapses_at", DateTime(timezone=True)),
 )
 
 # A receipt grows by one part for each stage that has finished, and no part is ever changed.

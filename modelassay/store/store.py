@@ -1,20 +1,23 @@
 """Writing and reading runs. A stage writes once, in one transaction; doing it again changes nothing."""
 
+import logging
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, or_, select, update
 
-from modelassay.errors import InputError, listing
+from modelassay.errors import InputError, RunError, listing
 from modelassay.protocols import Json
+from modelassay.redaction import masked_address, redact
 from modelassay.spec.plan import Plan
 from modelassay.spec.request import Request
 from modelassay.store import profile_records, schema
+from modelassay.store.attendance import Attendance, attendants, give_up, settle
 from modelassay.store.database import open_database, transaction
 from modelassay.store.profile_records import Overview, Profile
 from modelassay.store.records import (
@@ -29,6 +32,8 @@ from modelassay.store.records import (
     Timing,
 )
 from modelassay.store.schema import receipts, reports, runs
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -49,12 +54,24 @@ def new_id(now: datetime) -> str:
 
 
 def storable(text: str) -> str:
-    return text.replace("\0", "").encode(errors="replace").decode()
+    return redact(text).replace("\0", "").encode(errors="replace").decode()
+
+
+def _without_signatures(value: Any, key: str = "") -> Any:
+    """Only sources are touched: a label may look like an address too, and a claim's source is a citation."""
+    if isinstance(value, dict):
+        return {name: _without_signatures(each, name) for name, each in value.items()}
+    if isinstance(value, list | tuple) and key != "claims":
+        return list(map(_without_signatures, value))
+    is_address = key == "source" and isinstance(value, str) and value.startswith(("http://", "https://"))
+    return masked_address(value) if is_address else value
 
 
 class Store:
-    def __init__(self, url: str) -> None:
-        self.engine = open_database(url)
+    def __init__(self, url: str, patience_s: float = 0) -> None:
+        self.engine = open_database(url, patience_s)
+        self.attendance = Attendance(self.engine)
+        settle(self.engine)
 
     def begin_run(self, request: Request, origin: str | None = None) -> str:
         """Return a new run's id; or that of an earlier try of `origin` that never got its plan."""
@@ -72,34 +89,78 @@ class Store:
             run_id: str | None = connection.scalar(select(runs.c.id).where(is_retry)) if origin else None
             if run_id:
                 connection.execute(update(runs).where(runs.c.id == run_id).values(names))
-                return run_id
-            run_id = new_id(now)
-            connection.execute(
-                insert(runs).values(
-                    id=run_id, status="running", created_at=now, notes=[], findings=[], origin=origin, **names
-                )
-            )
+            else:
+                run_id = new_id(now)
+                first = {"status": "running", "created_at": now, "notes": [], "findings": []}
+                connection.execute(insert(runs).values(id=run_id, origin=origin, **first, **names))
+            self.attendance.join(connection, run_id, "provision")
         return run_id
 
-    def mark_running(self, run_id: str) -> None:
-        self._update_unless_done(run_id, status="running", error=None, finished_at=None)
+    def mark_running(self, run_id: str, stage: str, *, revives: bool = True) -> None:
+        with transaction(self.engine, writes=True) as connection:
+            self._attend(connection, run_id, stage, revives=revives)
+
+    def _attend(self, connection: Connection, run_id: str, stage: str, *, revives: bool) -> None:
+        status = _locked_status(connection, run_id)
+        if status == "failed" and revives:
+            _set(connection, run_id, status="running", error=None, finished_at=None)
+        if status in ("running", "failed"):
+            self.attendance.join(connection, run_id, stage)
+
+    def require_unattended(self, run_id: str) -> None:
+        with transaction(self.engine) as connection:
+            _require_unattended(connection, run_id)
+
+    def take_over(self, run_id: str) -> None:
+        """Of two who would resume a run at once, one does."""
+        with transaction(self.engine, writes=True) as connection:
+            _locked_status(connection, run_id)
+            _require_unattended(connection, run_id)
+            self._attend(connection, run_id, "provision", revives=True)
 
     def mark_failed(self, run_id: str, error: str) -> None:
-        self._update_unless_done(
-            run_id, status="failed", error=storable(error), finished_at=datetime.now(UTC)
-        )
+        """A fault of the database must not hide the one that is being stored."""
+        error = storable(error)
+        try:
+            with transaction(self.engine, writes=True, patience_s=0) as connection:
+                if _locked_status(connection, run_id) != "done":
+                    _set(connection, run_id, status="failed", error=error, finished_at=datetime.now(UTC))
+                self.attendance.leave(connection, run_id)
+        except RunError as fault:
+            self.attendance.say(error)
+            log.warning("The run's failure can't be stored yet: %s", fault)
 
-    def _update_unless_done(self, run_id: str, **values: object) -> None:
+    def attend_pod(self, name: str) -> None:
         with transaction(self.engine, writes=True) as connection:
-            connection.execute(
-                update(runs).where(runs.c.id == run_id, runs.c.status != "done").values(values)
-            )
+            self.attendance.join(connection, name, "pod")
+
+    def leave_pod(self, name: str) -> None:
+        with transaction(self.engine, writes=True, patience_s=0) as connection:
+            self.attendance.leave(connection, name)
+            connection.execute(delete(schema.attendances).filter_by(work_id=name))
+
+    def abandoned_pods(self, run_of: Mapping[str, str]) -> list[str]:
+        """Of these pods, those of this store's runs that nobody attends."""
+        settle(self.engine)
+        with transaction(self.engine) as connection:
+            ours = set(connection.scalars(select(runs.c.id).where(runs.c.id.in_(run_of.values()))))
+            attended = {each.work_id for each in attendants(connection)}
+        return [name for name, run_id in run_of.items() if run_id in ours and name not in attended]
+
+    def end_origin(self, origin: str) -> None:
+        """A DAG run is over, so no run or sweep that it began can be running."""
+        with transaction(self.engine, writes=True) as connection:
+            for table in (runs, schema.sweep_runs):
+                unfinished = select(table.c.id).where(table.c.origin == origin, table.c.status != "done")
+                for work_id in connection.scalars(unfinished).all():
+                    give_up(connection, work_id, "its DAG run was stopped, or ended without it")
 
     @contextmanager
     def _once(self, run_id: str, part: str, content: Json) -> Iterator[Connection | None]:
         """Add a part to the receipt, and yield the transaction; or None if it is there already."""
         with transaction(self.engine, writes=True) as connection:
-            connection.execute(select(runs.c.id).where(runs.c.id == run_id).with_for_update())
+            _locked_status(connection, run_id)
+            content = _without_signatures(content)
             if connection.scalar(select(receipts.c.part).filter_by(run_id=run_id, part=part)):
                 yield None
             else:
@@ -152,6 +213,7 @@ class Store:
                     notes=list(run.notes),
                     findings=list(run.findings),
                 )
+                self.attendance.leave(connection, run.id)
 
     def receipt(self, run_id: str) -> dict[str, Json]:
         with transaction(self.engine) as connection:
@@ -267,6 +329,18 @@ def in_utc(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
     return value
+
+
+def _locked_status(connection: Connection, run_id: str) -> str | None:
+    status: str | None = connection.scalar(select(runs.c.status).filter_by(id=run_id).with_for_update())
+    return status
+
+
+def _require_unattended(connection: Connection, run_id: str) -> None:
+    for each in attendants(connection, run_id):
+        raise InputError(
+            f"the run {run_id} is still going on, in {each.place}; wait for it, or stop it first"
+        )
 
 
 def _set(connection: Connection, run_id: str, **values: object) -> None:

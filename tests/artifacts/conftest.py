@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from modelassay import retrying
 from modelassay.artifacts import download
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Sources
@@ -18,6 +19,7 @@ from modelassay.workspace import Workspace
 @pytest.fixture(autouse=True)
 def _no_pauses(monkeypatch):
     monkeypatch.setattr(download, "FIRST_PAUSE_S", 0)
+    monkeypatch.setattr(retrying, "sleep", lambda _: None)
 
 
 @pytest.fixture

@@ -21,7 +21,9 @@ def dags(tmp_path):
 
 
 def context_of(dag, conf):
-    instance = SimpleNamespace(xcom_push=lambda *_: None)
+    instance = SimpleNamespace(
+        dag_id=dag.dag_id, xcom_push=lambda *_: None, get_dagrun_state=lambda *_: "running"
+    )
     return {
         "run_id": "one",
         "params": dag.params.dump(),

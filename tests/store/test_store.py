@@ -79,7 +79,7 @@ def test_a_stage_that_fails_part_way_writes_nothing(store):
 
 def test_a_run_that_is_done_is_never_overwritten(store):
     done = store.run(finish(store))
-    store.mark_running(done.id)
+    store.mark_running(done.id, "score")
     store.mark_failed(done.id, "late")
     store.save_plan(done.id, plan("other"))
     store.save_scores(done.id, scores(0.9))
@@ -91,7 +91,7 @@ def test_any_error_can_be_stored_and_a_retry_clears_it(store):
     run_id = begin(store)
     store.mark_failed(run_id, "infer: a\0b\udcff")
     assert (store.run(run_id).status, store.run(run_id).error) == ("failed", "infer: ab?")
-    store.mark_running(run_id)
+    store.mark_running(run_id, "infer")
     assert (store.run(run_id).status, store.run(run_id).error) == ("running", None)
 
 

@@ -15,3 +15,11 @@ def stack_python(name):
     return ensure_venv(
         cache, name, lock_for(cache, name, [*stack.packages, loadgen.REQUIREMENT], stack.python)
     )
+
+
+def lend_stacks(cache):
+    """Makes a cache of a test's own, in which only the built stacks and their locks are the kept ones."""
+    (cache / "notes").mkdir(parents=True)
+    for part in ("stacks", "locks", "notes/locks"):
+        (KEPT_CACHE / part).mkdir(parents=True, exist_ok=True)
+        (cache / part).symlink_to(KEPT_CACHE / part)

@@ -80,6 +80,7 @@ class Bench:
     def _context(self, task_id, **conf):
         ti = SimpleNamespace(dag_id="bench", task_id=task_id, map_index=-1, try_number=1, max_tries=1)
         ti.xcom_push = lambda key, value: None
+        ti.get_dagrun_state = lambda dag_id, run_id: "running"
         dag_run = SimpleNamespace(conf=conf)
         return {"ti": ti, "run_id": secrets.token_hex(4), "dag": None, "params": {}, "dag_run": dag_run}
 

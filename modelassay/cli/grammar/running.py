@@ -76,6 +76,11 @@ def add_commands(commands: Commands) -> None:
     own_models.add_save(run)
     own_models.add_hints(run)
 
+    resume = commands.add("resume", "evaluation", "go on with a run that failed or was killed")
+    resume.add_argument("run", metavar="RUN", help="a run's id or either end of it, or `latest`")
+    resume.add_argument("--strict", action="store_true", help="exit with 3 if a claim is refuted")
+    commands.add("doctor", "doctor", "check the workspace and the services that it relies on", manifests=True)
+
     ab = commands.add("ab", "ab", "time two configurations in turns, and say which is slower", manifests=True)
     for side in ("first", "second"):
         ab.add_argument(side, metavar="MODEL", help=f"the {side}: {own_models.MODEL_HELP}")

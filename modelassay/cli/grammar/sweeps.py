@@ -30,7 +30,11 @@ def add_commands(commands: Commands) -> None:
     for name in ("Markdown", "JUnit"):
         regressions.add_argument(f"--{name.lower()}", type=Path, metavar="FILE", help=f"write {name} too")
 
-    upgrade = commands.group("db", "look after the results' database").add(
-        "upgrade", "database", "bring the schema of an older release up to date", as_json=False
-    )
+    db = commands.group("db", "look after the results' database")
+    upgrade = db.add("upgrade", "database", "bring the schema of an older release up to date", as_json=False)
     upgrade.add_argument("--postgres", action="store_true", help="of the server that `up --postgres` starts")
+    copy = db.add("copy", "database", "copy a SQLite store into the empty PostgreSQL of MODELASSAY_DB")
+    copy.add_argument(
+        "file", nargs="?", type=Path, metavar="FILE", help="(default: the workspace's results.db)"
+    )
+    copy.add_argument("--postgres", action="store_true", help="into the server that `up --postgres` starts")

@@ -17,6 +17,7 @@ from modelassay.errors import InputError, ModelassayError, RunError
 from modelassay.files import hash_bytes
 from modelassay.pipeline.context import RunContext
 from modelassay.protocols import Json
+from modelassay.redaction import redact
 from modelassay.runner import supervisor
 from modelassay.runner.job import JOB_FILE, Job
 from modelassay.spec.quantities import to_seconds
@@ -38,6 +39,7 @@ _RUNNER_CODE = (
     "files.py",
     "profiles.py",
     "protocols.py",
+    "redaction.py",
     "runner/**/*.py",
     "runtimes/**/*.py",
     "modalities/*.py",
@@ -130,7 +132,7 @@ def follow(
         elif launch.answer and line.startswith(supervisor.ASK_MARK):
             send(json.dumps(launch.answer(json.loads(line.removeprefix(supervisor.ASK_MARK)))))
         else:
-            runner_log.info("%s", line)
+            runner_log.info("%s", redact(line))
             last_lines = [*last_lines[-11:], line]
     return "\n".join(last_lines)
 

@@ -3,25 +3,28 @@
 import json
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import urllib3
 from kubernetes.client.exceptions import ApiException
 
-from modelassay.errors import InputError, RunError
+from modelassay.errors import InputError, ModelassayError, RunError, TransientError
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.launchers import base
 from modelassay.pipeline.launchers.base import Launch
 from modelassay.pipeline.launchers.pods import CONTAINER, Ticket
 from modelassay.pipeline.provisioning import build_remedy
 from modelassay.protocols import Json
+from modelassay.retrying import TRANSIENT_STATUSES, patiently
 from modelassay.spec.quantities import to_seconds
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.5
+# Enough for an API server to restart.
+_PATIENCE_S = 60
 _NO_IMAGE = ("ErrImageNeverPull", "InvalidImageName", "ImagePullBackOff")
 # What the scheduler says of a node that our own pods may be taking up.
 _OCCUPIED = ("anti-affinity", "Insufficient", "Too many pods")
@@ -40,15 +43,16 @@ def asking() -> Iterator[None]:
             raise InputError(
                 f"the cluster refused: {message}; check the target's namespace and pod template, and the RBAC"
             ) from None
-        raise RunError(f"the cluster answered {error.status}: {message}") from None
+        failure = TransientError if error.status in TRANSIENT_STATUSES else RunError
+        raise failure(f"the cluster answered {error.status}: {message}") from None
     except urllib3.exceptions.HTTPError as error:
-        raise RunError(f"the cluster doesn't answer ({error}); check the target's connection") from None
+        raise TransientError(f"the cluster doesn't answer ({error}); check the target's connection") from None
 
 
 class PodWatch:
-    """As a context, it removes the pods of earlier tries first, and this one last."""
+    """As a context, it removes the pods of earlier tries and of dead workers first, and this one last."""
 
-    def __init__(self, client: Any, pod: Any, run: RunContext, launch: Launch) -> None:
+    def __init__(self, client: Callable[[], Any], pod: Any, run: RunContext, launch: Launch) -> None:
         self._client = client
         self._name, self._namespace = pod.metadata.name, pod.metadata.namespace
         self._run = run
@@ -57,28 +61,51 @@ class PodWatch:
     def __enter__(self) -> Self:
         for earlier in self._list(f"{base.RUN_LABEL}={self._run.id},{base.LAUNCH_LABEL}={self._launch.name}"):
             self._delete(earlier.metadata.name)
+        self._delete_abandoned()
+        self._run.store.attend_pod(self._name)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._delete(self._name)
 
+    def _delete_abandoned(self) -> None:
+        """Pods first: a worker attends its pod before it makes it. Those of other stores are not ours."""
+        pods = self._list(base.RUN_LABEL)
+        run_of = {each.metadata.name: each.metadata.labels[base.RUN_LABEL] for each in pods}
+        for name in self._run.store.abandoned_pods(run_of):
+            log.info("Deleting the pod %s, which no worker follows any more", name)
+            self._delete(name)
+
+    def _ask(self, method: str, *arguments: str, **options: str) -> Any:
+        """None for what doesn't exist."""
+
+        def attempt() -> Any:
+            with asking():
+                try:
+                    return getattr(self._client(), method)(*arguments, self._namespace, **options)
+                except ApiException as error:
+                    if error.status == 404 and arguments:
+                        return None
+                    raise
+
+        return patiently(attempt, _PATIENCE_S)
+
     def _delete(self, name: str) -> None:
         try:
-            self._client.delete_namespaced_pod(name, self._namespace)
-        except ApiException as error:
-            if error.status != 404:
-                log.warning("The pod %s can't be deleted: %s", name, error.reason)
+            try:
+                self._ask("delete_namespaced_pod", name)
+            finally:
+                self._run.store.leave_pod(name)
+        except ModelassayError as error:
+            log.warning("The pod %s may be left, until the next one is started: %s", name, error)
 
     def _list(self, selector: str) -> list[Any]:
-        return list(self._client.list_namespaced_pod(self._namespace, label_selector=selector).items)
+        return list(self._ask("list_namespaced_pod", label_selector=selector).items)
 
     def read(self) -> Any:
-        try:
-            return self._client.read_namespaced_pod(self._name, self._namespace)
-        except ApiException as error:
-            if error.status == 404:
-                raise RunError(f"the pod {self._name} was deleted before it had finished") from None
-            raise
+        if (pod := self._ask("read_namespaced_pod", self._name)) is None:
+            raise RunError(f"the pod {self._name} was deleted before it had finished")
+        return pod
 
     def await_start(self) -> None:
         """Being scheduled and starting each get the time-out. Queueing behind our own pods doesn't count."""

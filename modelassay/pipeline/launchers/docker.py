@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import socket
 import tarfile
 import time
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,7 @@ import requests
 from docker.utils.socket import frames_iter
 
 from modelassay.artifacts.cache import Cache
-from modelassay.errors import RunError
+from modelassay.errors import RunError, listing
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.launchers import base
 from modelassay.pipeline.launchers.base import Launch
@@ -25,13 +26,14 @@ from modelassay.protocols import Json
 from modelassay.runner.supervisor import ENDING_FILE
 from modelassay.spec.quantities import to_bytes
 from modelassay.spec.target import GPU_RESOURCE, Target
-from modelassay.stacks.engine import asking, engine_arch
+from modelassay.stacks.engine import TIMEOUT_S, asking, engine_arch
 from modelassay.stacks.images import in_engine
 
 log = logging.getLogger(__name__)
 
 _POLL_S = 1.0
 _REMOVAL_DEADLINE_S = 30
+_UNSTARTED_FOR_S = 2 * TIMEOUT_S
 _WORK_NAME = PurePosixPath(base.WORK_FOLDER).relative_to("/tmp")
 _ARCHIVE_END = bytes(2 * tarfile.BLOCKSIZE)
 
@@ -90,14 +92,24 @@ class DockerLauncher:
             use_config_proxy=False,
         )["Id"]
         try:
+            self._remove_unstarted(container)
             # Otherwise the supervisor may make the folder just as the engine does, which fails the copy.
             client.put_archive(container, "/tmp", _header(_WORK_NAME, tarfile.DIRTYPE) + _ARCHIVE_END)
             wanted = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
             with closing(client.attach_socket(container, wanted)) as stream:
+                _keep_alive(getattr(stream, "_sock", stream))
                 client.start(container)
                 yield container, stream
         finally:
             self._remove(container)
+
+    def _remove_unstarted(self, own: str) -> None:
+        """A worker that is killed before it starts its container leaves it. Ours tells the engine's time."""
+        unstarted = self._client.containers(all=True, filters={"label": base.RUN_LABEL, "status": "created"})
+        created = {each["Id"]: each["Created"] for each in unstarted}
+        for container, when in created.items():
+            if when < created.get(own, 0) - _UNSTARTED_FOR_S:
+                self._remove(container)
 
     def _remove(self, container: str) -> None:
         deadline = time.monotonic() + _REMOVAL_DEADLINE_S
@@ -132,7 +144,8 @@ class DockerLauncher:
         own = min(filter(None, map(place, {container, *partners})), default=None)
         ahead = [each["Id"] for each in rivals if own and (place(each["Id"]) or own) < own]
         if ahead:
-            log.info("Waiting for %s on this engine to end", "other work" if alone else "a timing")
+            runs = {each["Labels"].get(base.RUN_LABEL, "?") for each in rivals if each["Id"] in ahead}
+            log.info("Waiting for this engine, which is taken by the run %s", listing(sorted(runs)))
         while ahead := [each for each in ahead if place(each)]:
             time.sleep(_POLL_S)
 
@@ -161,6 +174,14 @@ def host_settings(target: Target) -> dict[str, Any]:
     if gpus := target.devices.get(GPU_RESOURCE):
         settings["device_requests"] = [docker.types.DeviceRequest(count=gpus, capabilities=[["gpu"]])]
     return settings
+
+
+def _keep_alive(connection: Any) -> None:
+    """The SDK reads a container's output with no time-out, so an engine that vanished would hang the run."""
+    if getattr(connection, "family", None) in (socket.AF_INET, socket.AF_INET6):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        idle = getattr(socket, "TCP_KEEPIDLE", None) or vars(socket)["TCP_KEEPALIVE"]
+        connection.setsockopt(socket.IPPROTO_TCP, idle, 60)
 
 
 def _header(path: PurePosixPath, kind: bytes, size: int = 0) -> bytes:

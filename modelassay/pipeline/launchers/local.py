@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -100,5 +101,10 @@ def run_in_folder(
             process.stdout, launch, take, lambda line: print(line, file=process.stdin, flush=True)
         )
     if last_lines is not None:
-        raise RunError(f"the stack's Python ended with status {process.returncode}:\n{last_lines}")
+        how = (
+            "was killed"
+            if process.returncode == -signal.SIGKILL
+            else f"ended with status {process.returncode}"
+        )
+        raise RunError(f"the stack's Python {how}\n{last_lines}".rstrip())
     return result_of(json.loads((folder / ENDING_FILE).read_bytes()), target)

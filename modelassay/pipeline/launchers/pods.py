@@ -3,18 +3,23 @@
 import copy
 import json
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from modelassay.artifacts.store import FolderStore, S3Store, blob_name
+from modelassay.errors import ModelassayError
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.launchers import base
 from modelassay.pipeline.launchers.base import Launch
+from modelassay.presence import every
 from modelassay.protocols import Json
 from modelassay.runner.supervisor import ENDING_FILE, TICKET_VARIABLE
 from modelassay.spec.plan import Plan
 from modelassay.spec.quantities import to_bytes
 from modelassay.spec.target import Target
+from modelassay.store.attendance import BEAT_S, LEASE
 
 CONTAINER = "base"
 _CLAIM_FOLDER = "/artifacts"
@@ -27,11 +32,13 @@ class Ticket:
     # In the run's folder: the ticket itself, and where the pod says how it ended.
     name: str
     ending: str
+    # What the worker keeps changing, and without which the pod ends itself.
+    pulse: str
     # The group that may write to the claim's folders.
     group: int | None
 
 
-def issue_ticket(run: RunContext, launch: Launch) -> Ticket:
+def _issue_ticket(run: RunContext, launch: Launch) -> Ticket:
     """With S3, its addresses are signed for one file each, so that the pod holds no credentials."""
     store, endpoint = run.artifacts, run.plan.target.kubernetes.s3_endpoint
 
@@ -42,12 +49,13 @@ def issue_ticket(run: RunContext, launch: Launch) -> Ticket:
 
     # An earlier try's pod may still be ending.
     stem = f"launches/{launch.name}-{secrets.token_hex(4)}"
-    name, ending = f"{stem}.ticket.json", f"{stem}.{ENDING_FILE}"
+    name, ending, pulse = f"{stem}.ticket.json", f"{stem}.{ENDING_FILE}", f"{stem}.pulse"
     outputs = {each: run.key(each) for each in launch.outputs} | {ENDING_FILE: run.key(ending)}
     run.cache.share(launch.inputs.values())
     content = {
         "inputs": {path: [url(blob_name(sha256)), sha256] for path, sha256 in launch.inputs.items()},
         "outputs": {path: url(key, writes=True) for path, key in outputs.items()},
+        "pulse": [url(run.key(pulse)), LEASE.total_seconds()],
     }
     run.write(name, json.dumps(content))
     group = None
@@ -56,7 +64,21 @@ def issue_ticket(run: RunContext, launch: Launch) -> Ticket:
             folder.mkdir(parents=True, exist_ok=True)
             folder.chmod(folder.stat().st_mode | 0o070)
             group = folder.stat().st_gid
-    return Ticket(url(run.key(name)), name, ending, group)
+    return Ticket(url(run.key(name)), name, ending, pulse, group)
+
+
+@contextmanager
+def valid_ticket(run: RunContext, launch: Launch) -> Iterator[Ticket]:
+    ticket = _issue_ticket(run, launch)
+    stop = every(BEAT_S, lambda: run.write(ticket.pulse, secrets.token_hex(8)))
+    try:
+        yield ticket
+    finally:
+        stop()
+        for name in (ticket.name, ticket.pulse):
+            # A store that is down must not hide how the pod ended.
+            with suppress(ModelassayError, OSError):
+                run.artifacts.delete(run.key(name))
 
 
 def pod_for(run: RunContext, launch: Launch, ticket: Ticket) -> Json:

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,7 @@ def run_test(
 
     system = loadgen.ConstructSUT(issue, lambda: None)
     samples = loadgen.ConstructQSL(
-        library.size, library.at_once, lambda positions: guarded(library.load, positions), library.unload
+        library.size, library.at_once, partial(guarded, library.load), partial(guarded, library.unload)
     )
     with tempfile.TemporaryDirectory(dir=".") as folder:
         logging.log_output.outdir = folder
@@ -109,7 +110,7 @@ def _read(folder: Path, names: Sequence[str]) -> Outcome:
     logs = {name: (folder / name).read_text() for name in names}
     results = {}
     for key, value in re.findall(
-        r'^:::MLLOG \{"key": "(result_\w+)", "value": ([^,]+),', logs[DETAIL], re.MULTILINE
+        r'^:::MLLOG \{"key": "(result_\w+)", "value": (.+?), "time_ms"', logs[DETAIL], re.MULTILINE
     ):
         results[key] = json.loads(value) if value.strip("-") not in ("nan", "inf") else None
     if not results and ACCURACY not in names:

@@ -1,3 +1,5 @@
+"""Empty databases of both engines, as fixtures."""
+
 import secrets
 
 import pytest
@@ -7,7 +9,7 @@ from modelassay.errors import InputError
 from support.parts import need
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def postgres_database(tmp_path_factory):
     try:
         find_binaries()

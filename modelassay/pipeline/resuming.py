@@ -1,0 +1,40 @@
+"""Taking up a run where it was stopped."""
+
+import logging
+from contextlib import closing
+
+from modelassay.errors import InputError
+from modelassay.pipeline import stages
+from modelassay.pipeline.checking import check_run
+from modelassay.pipeline.context import RunContext
+from modelassay.pipeline.launchers.direct import direct_launcher
+from modelassay.pipeline.local import run_stages
+
+log = logging.getLogger(__name__)
+
+
+def resume(run: RunContext) -> None:
+    """From its stored plan, so that no manifest is read. Finished stages and shards are kept."""
+    if run.store.run(run.id).status == "done":
+        log.info("The run %s is done already.", run.id)
+        return
+    run.store.require_unattended(run.id)
+    if not run.has_stored("plan"):
+        raise InputError(
+            f"the run {run.id} has no plan yet, and so nothing to resume; "
+            "start it again, which keeps what it had downloaded"
+        )
+    target = run.plan.target
+    if target.launcher == "kubernetes" or target.queue:
+        raise InputError(f"only Airflow reaches {target.name}; clear the failed tasks of the DAG run there")
+    if stages.is_of_another_release(run):
+        raise InputError(
+            f"another release of modelassay began the run {run.id}, and their outputs must not be mixed; "
+            "start a new run"
+        )
+    with direct_launcher(target, "resume a run") as launcher, closing(run.store.attendance):
+        run.store.take_over(run.id)
+        for half_written in run.workspace.run_folder(run.id).rglob(".*.tmp"):
+            half_written.unlink(missing_ok=True)
+        run_stages(run, launcher)
+        check_run(run, lambda: launcher)
