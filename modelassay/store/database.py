@@ -1,8 +1,10 @@
 """Connecting to either engine, and keeping its schema current."""
 
+import errno
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 import filelock
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, inspect, make_url, text
 
-from modelassay.errors import InputError, RunError, TransientError, listing
+from modelassay.errors import InputError, RunError, TransientError, cause_of, listing
 from modelassay.retrying import patiently
 from modelassay.store import schema
 
@@ -21,6 +23,7 @@ _MIGRATION_LOCK = 0x6D6F64656C
 _REFUSALS = ("authentication failed", "does not exist", "pg_hba.conf", "no password supplied", "invalid")
 # A server that vanishes without a word is noticed in about a minute.
 _KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+_ROOM_FOR_LOG = 1 << 18
 
 
 class ConnectionLost(RunError):
@@ -54,6 +57,9 @@ def engine_for(url: URL, timeout_s: int = 15) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         connection.execute("PRAGMA foreign_keys=ON")
+        if _is_disk_full(url):
+            # Otherwise even reading needs room for an index of the log, and `gc` must read to make room.
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
@@ -90,7 +96,16 @@ def _connect(engine: Engine) -> Connection:
         raise TransientError(_words(engine, error)) from None
 
 
+def _is_disk_full(url: URL) -> bool:
+    with suppress(OSError):
+        return shutil.disk_usage(Path(str(url.database)).parent).free < _ROOM_FOR_LOG
+    return False
+
+
 def _words(engine: Engine, error: exc.DBAPIError) -> str:
+    # SQLite has several names for it.
+    if engine.name == "sqlite" and _is_disk_full(engine.url):
+        return cause_of(OSError(errno.ENOSPC, "", engine.url.database))
     cause = str(error.orig).strip().partition("\n")[0]
     return f"the database {engine.url.set(query={})} failed: {cause}; check it, and MODELASSAY_DB"
 

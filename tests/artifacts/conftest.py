@@ -76,7 +76,7 @@ def pack():
 class Site:
     url: str = ""
     files: dict = field(default_factory=dict)
-    # What goes wrong with each coming request: a status, or a function that alters the body sent.
+    # What goes wrong with each coming request: a status, the headers of a 429, or a function for the body.
     faults: list = field(default_factory=list)
     requests: list = field(default_factory=list)
     sends_tags: bool = True
@@ -96,6 +96,12 @@ class Handler(BaseHTTPRequestHandler):
         site = self.server.site
         site.requests.append((self.path, self.headers))
         fault = site.faults.pop(0) if site.faults else None
+        if isinstance(fault, dict):
+            self.send_response(429)
+            for name, value in (fault | {"Content-Length": "0"}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            return
         if isinstance(fault, int) or self.path not in site.files:
             self.send_error(fault or 404)
             return

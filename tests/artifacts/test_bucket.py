@@ -103,3 +103,26 @@ def test_refusals_name_their_remedy(put, read, monkeypatch):
     for refused in (f"{root}/w.bin", f"{root}/"):
         with pytest.raises(InputError, match="is refused; check AWS_ACCESS_KEY_ID"):
             read(refused)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_damaged", "first"), [(False, 200), (True, 0)])
+def test_a_download_that_was_cut_off_resumes(put, read, cold, monkeypatch, is_damaged, first):
+    from s3fs import S3File
+
+    content, starts, fetch = bytes(range(250)) * 2, [], S3File.read
+    source = put({"w.bin": content}) + "/w.bin"
+
+    def flaky(file, length):
+        starts.append(file.tell())
+        if len(starts) == 3:
+            raise ConnectionResetError
+        return fetch(file, length)
+
+    monkeypatch.setattr(bucket, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(S3File, "read", flaky)
+    with pytest.raises(RunError, match="can't read"):
+        read(source)
+    [partial] = cold.cache.glob("partial/*")
+    partial.write_bytes((b"!" if is_damaged else content[:1]) + content[1:200] + b"half a block")
+    assert (read(source), starts[3], partial.exists()) == (content, first, False)

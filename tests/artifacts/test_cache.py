@@ -41,3 +41,13 @@ def test_a_damaged_note_is_forgotten(cache):
     assert cache.recall("topic", ["key"]) == {"a": 1}
     damage(next(cache.root.rglob("*.json")))
     assert cache.recall("topic", ["key"]) is None
+
+
+def test_a_scratch_folder_takes_away_those_of_the_dead_on_this_machine_only(cache):
+    with cache.scratch_folder() as in_use:
+        machine = in_use.name.partition("-")[0]
+        dead, elsewhere = (in_use.with_name(f"{each}-{'0' * 16}") for each in (machine, "f" * 8))
+        for each in (dead, elsewhere):
+            (each / "weights").mkdir(parents=True)
+        with cache.scratch_folder():
+            assert [each.exists() for each in (in_use, elsewhere, dead)] == [True, True, False]

@@ -1,8 +1,10 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from modelassay.artifacts import download
 from modelassay.errors import InputError, RunError
 from modelassay.files import hash_bytes
 
@@ -99,3 +101,36 @@ def test_a_mirror_is_searched_by_name_and_hash_before_the_network(site, read, mi
     (mirror / "deeper" / "w 1.bin").write_bytes(BODY)
     assert read(f"{site.url}/w%201.bin", sha256=SHA256) == BODY
     assert site.requests == []
+
+
+@pytest.mark.parametrize(
+    ("headers", "pause"),
+    [({"Retry-After": "7"}, 7), ({"RateLimit": '"resolvers";r=0;t=42'}, 42), ({"Retry-After": "9999"}, 300)],
+)
+def test_a_server_that_asks_for_a_pause_gets_it(read, site, monkeypatch, headers, pause):
+    pauses = []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=pauses.append))
+    site.faults = [headers]
+    assert (read(site.put("/w.bin", b"weights")), pauses) == (b"weights", [pause])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        b"\xef\xbb\xbf<!DOCTYPE html>",
+        b"<!-- SSO -->\n<html>",
+        b'<?xml version="1.0"?><html lang="en">',
+        b"<script>",
+    ],
+)
+def test_a_login_page_is_known_however_it_starts(read, site, page):
+    with pytest.raises(InputError, match="gave a web page"):
+        read(site.put("/w.bin", page))
+
+
+def test_a_token_is_not_replaced_by_a_login_from_netrc(site, cache, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password pw")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    remote = download.Remote(site.put("/w.bin", b"weights"), headers={"authorization": "Bearer token"})
+    download.Downloader(cache, []).fetch(remote)
+    assert site.requests[0][1]["Authorization"] == "Bearer token"

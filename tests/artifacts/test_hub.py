@@ -14,21 +14,23 @@ FIRST, SECOND = "a" * 40, "b" * 40
 @pytest.fixture
 def hub(monkeypatch, site):
     """A repository of two commits. The library's answers are stood in for; the files come from `site`."""
-    hub = SimpleNamespace(main=FIRST, listings=0)
+    hub = SimpleNamespace(main=FIRST, listings=0, faults=[], listed=["config.json", "onnx/model.onnx"])
 
     def repo_info(repo, *, revision, **_):
         hub.listings += 1
-        if repo != "me/model":
+        if repo != "me/model" or hub.faults:
             error = OSError()
-            error.response = SimpleNamespace(status_code=401)
+            error.response = SimpleNamespace(status_code=hub.faults.pop() if hub.faults else 401)
             raise error
-        siblings = [SimpleNamespace(rfilename=name) for name in ("config.json", "onnx/model.onnx")]
+        siblings = [SimpleNamespace(rfilename=name) for name in hub.listed]
         return SimpleNamespace(sha=revision or hub.main, siblings=siblings)
 
     for commit in (FIRST, SECOND):
         site.put(f"/{commit}/config.json", commit.encode())
     library = {
-        "HfApi": lambda: SimpleNamespace(repo_info=repo_info),
+        "HfApi": lambda: SimpleNamespace(
+            repo_info=repo_info, list_repo_files=lambda *_, **__: [*hub.listed, "last.png"]
+        ),
         "hf_hub_url": lambda _, name, repo_type, revision: f"{site.url}/{revision}/{name}",
         "get_hf_file_metadata": lambda *_, **__: SimpleNamespace(etag="git-id"),
         "utils._headers.build_hf_headers": lambda token: {"authorization": "Bearer token"},
@@ -64,6 +66,21 @@ def test_what_the_hub_lacks_is_named(hub, read):
         read("hf://me/private")
     with pytest.raises(InputError, match=r'has no "model.onnx"; it holds config.json, onnx/model.onnx'):
         read("hf://me/model/model.onnx")
+
+
+@pytest.mark.parametrize("listed", [0, 1000])
+def test_a_list_that_the_hub_may_have_cut_short_is_asked_for_page_by_page(hub, cold, listed):
+    hub.listed = [f"{index}.png" for index in range(listed)]
+    with Sources(cold) as sources:
+        assert len(sources.folder(Source(source="hf://me/model")).tree.names()) == listed + 1
+
+
+def test_a_hub_that_stumbles_is_asked_again_and_one_that_refuses_is_not(hub, read):
+    hub.faults = [503, 429]
+    assert (read("hf://me/model/config.json"), hub.listings) == (FIRST.encode(), 3)
+    with pytest.raises(InputError):
+        read("hf://me/private")
+    assert hub.listings == 4
 
 
 @pytest.mark.slow

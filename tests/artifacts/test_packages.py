@@ -73,3 +73,29 @@ def test_a_mirrored_wheel_needs_no_index(read, site, release, mirror):
     (mirror / WHEEL).write_bytes(release[WHEEL])
     assert read(SOURCE, member="data", sha256=hash_bytes(release[WHEEL])) == {"x": b"wheel"}
     assert site.requests == []
+
+
+def test_pips_proxy_serves_for_the_index_and_its_files(read, site, monkeypatch):
+    """A proxy is asked for whole addresses, and nothing listens at the index's own."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        index = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        site.files = {index + path: content for path, content in site.files.items()}
+        monkeypatch.setenv("PIP_INDEX_URL", f"{index}/simple")
+        monkeypatch.setenv("PIP_PROXY", site.url.removeprefix("http://"))
+        for trusted in ("", "127.0.0.1"):
+            monkeypatch.setenv("PIP_TRUSTED_HOST", trusted)
+            assert read(SOURCE, member="data/x") == b"wheel"
+    assert [path for path, _ in site.requests][:2] == [f"{index}/simple/demo-data/", f"{index}/files/{WHEEL}"]
+
+
+def test_an_index_that_stumbles_is_asked_again_and_one_that_refuses_is_not(read, site):
+    site.faults = [503, 429]
+    assert read(SOURCE, member="data/x") == b"wheel"
+    site.faults = [503] * 20
+    with pytest.raises(RunError, match="answered 503"):
+        read(SOURCE)
+    site.faults = [403, 500]
+    with pytest.raises(InputError, match="answered 403; check the login"):
+        read(SOURCE)
+    assert site.faults == [500]

@@ -172,3 +172,57 @@ def test_a_claim_a_template_and_the_documented_rbac_suffice(bench, cluster, monk
     bench.write_target(artifacts=str(store), kubernetes={"namespace": "default"})
     with pytest.raises(Exception, match=r"the cluster refused: .*airflow-worker.* cannot list"):
         bench.execute(bench.runner(bench.prepare()))
+
+
+@pytest.mark.long
+def test_a_killed_workers_pod_goes_with_the_next_launch_and_a_living_ones_stays(bench, cluster):
+    bench.write_target()
+    dead, alive, latest = (bench.prepare() for _ in range(3))
+    spec = {"nodeSelector": {"nowhere": "true"}, "containers": [{"name": "c", "image": "localhost/none"}]}
+    run_of = {"dead": dead.id, "alive": alive.id, "of-another-store": "unknown"}
+    dead.store.attend_pod("dead")
+    alive.store.attend_pod("alive")
+    dead.store.attendance.close()
+    try:
+        for name, run_id in run_of.items():
+            metadata = {"name": name, "labels": {"modelassay/run": run_id}}
+            cluster.core.create_namespaced_pod("default", {"metadata": metadata, "spec": spec})
+        assert bench.finish(latest)["metrics"]["top1"]["value"] == 0.8
+        left = {pod.metadata.name for pod in cluster.core.list_namespaced_pod("default").items}
+        assert left & run_of.keys() == {"alive", "of-another-store"}
+    finally:
+        cluster.kubectl("delete", "pod", *run_of, "--ignore-not-found", "-n", "default")
+
+
+@pytest.mark.long
+def test_a_refused_pod_is_logged_without_its_tickets_signature(bench, caplog, capfd):
+    from airflow.sdk._shared.secrets_masker import redact
+
+    template = {"kind": "Pod", "spec": {"restartPolicy": "Never", "dnsPolicy": "Nonsense"}}
+    (bench.folder / "pod.yaml").write_text(yaml.safe_dump(template))
+    bench.write_target(kubernetes={"pod_template": "pod.yaml"})
+    with pytest.raises(Exception, match="the cluster refused") as raised:
+        bench.execute(bench.runner(bench.prepare()))
+    # As a task's log is filtered.
+    logged = redact(caplog.text + "".join(capfd.readouterr()) + str(raised.value))
+    assert ("ticket.json" in logged, "X-Amz-Signature" in logged) == (True, False)
+
+
+@pytest.mark.long
+def test_doctor_sees_the_engine_and_the_cluster_and_names_missing_rights(bench, cluster, engine, monkeypatch):
+    def findings(status):
+        checks = modelassay_json("doctor", status=status)["checks"]
+        return {each["part"]: each["message"] for each in checks}
+
+    for name, value in {"PIP_NO_INDEX": "1", "DOCKER_HOST": engine.url}.items():
+        monkeypatch.setenv(name, value)
+    bench.write_target()
+    found = findings(0)
+    assert found["engine"].startswith("Docker ")
+    assert found["cluster"].endswith("pods may be run in default")
+    cluster.kubectl("create", "serviceaccount", account := f"idle-{secrets.token_hex(4)}")
+    kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
+    kubeconfig["users"][0]["user"] = {"token": cluster.kubectl("create", "token", account).strip()}
+    connection = {"conn_type": "kubernetes", "extra": {"kube_config": json.dumps(kubeconfig)}}
+    monkeypatch.setenv("AIRFLOW_CONN_KUBERNETES_DEFAULT", json.dumps(connection))
+    assert "may not create pods, get pods, list pods, delete pods, get pods/log" in findings(1)["cluster"]

@@ -53,7 +53,7 @@ def results(url, home):
         "predictions": store.predictions(run.id),
         "receipt": {part: receipt[part] for part in ("plan", "materials", "inference")},
         "timings": [(each.scenario, each.scope, each.batch_size, each.processes) for each in run.timings],
-        "layers": sorted(each.name for each in store.profiles([run])[run.id].layers),
+        "layers": sorted(layer.name for each in store.profiles([run]).values() for layer in each.layers),
         "rows": rows,
         "outputs": {file.name: file.read_bytes() for file in home.glob(f"runs/{run.id}/shards/*.npy")},
         "files": sorted(
@@ -70,8 +70,8 @@ def assert_nothing_is_left(ending, folder):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def kill_and_resume(url, count, seed, folder, monkeypatch):
-    """Returns the blows. Each run has a workspace of its own, so its cache is being filled as it is killed."""
+def kill_and_resume(url, command, stages, count, folder, monkeypatch):
+    """Returns the blows. Each run has a workspace of its own, so that kills meet a cache that is filling."""
     write_colours(folder / "manifests", 2, claims=[{"metric": "top1", "value": "80%", "dataset": "swatches"}])
     monkeypatch.setenv("MODELASSAY_DB", url)
 
@@ -81,14 +81,14 @@ def kill_and_resume(url, count, seed, folder, monkeypatch):
         return folder / name
 
     home = new_home("undisturbed")
-    undisturbed = run_command(folder, *RUN)
+    undisturbed = run_command(folder, *command)
     assert undisturbed.status == 0, undisturbed.output
-    expected, chance, blows = results(url, home), random.Random(seed), []
+    expected, chance, blows = results(url, home), random.Random(url.partition(":")[0]), []
     assert (expected["run"][4]["top1"].value, len(expected["outputs"])) == (0.8, 5)
-    kills = [draw(chance, stage, undisturbed.lines) for stage in islice(cycle(ROUND), count)]
-    for start in range(0, count, len(ROUND)):
-        home, arguments = new_home(f"killed-{start}"), RUN
-        for kill in kills[start : start + len(ROUND)]:
+    kills = [draw(chance, stage, undisturbed.lines) for stage in islice(cycle(stages), count)]
+    for start in range(0, count, len(stages)):
+        home, arguments = new_home(f"killed-{start}"), command
+        for kill in kills[start : start + len(stages)]:
             ending = run_command(folder, *arguments, kill=kill)
             assert ending.status in (-9, 1), ending.output
             assert [blow[0] for blow in ending.blows] == [kill.stage], ending.output
@@ -96,7 +96,7 @@ def kill_and_resume(url, count, seed, folder, monkeypatch):
             run = Store(url).find("latest")
             assert run.status == "failed" or (run.status, kill.stage) == ("done", "analyze")
             assert run.status == "done" or "killed" in run.error, (kill, ending.output)
-            arguments = ("resume", run.id) if run.samples else RUN
+            arguments = ("resume", run.id) if run.samples else command
             blows += ending.blows
         ending = run_command(folder, *arguments)
         assert ending.status == 0, ending.output
@@ -106,14 +106,15 @@ def kill_and_resume(url, count, seed, folder, monkeypatch):
     return blows
 
 
-def test_a_run_that_is_killed_in_every_stage_equals_an_undisturbed_one(tmp_path, monkeypatch):
-    blows = kill_and_resume(f"sqlite:///{tmp_path}/results.db", len(ROUND), 1, tmp_path, monkeypatch)
-    assert tuple(stage for stage, *_ in blows) == ROUND
+def test_an_untimed_run_that_is_killed_in_every_stage_equals_an_undisturbed_one(tmp_path, monkeypatch):
+    stages, url = ["provision", "fetch", "infer", "score", "analyze"], f"sqlite:///{tmp_path}/results.db"
+    blows = kill_and_resume(url, ("run", "colours", "--scenario", "none"), stages, 5, tmp_path, monkeypatch)
+    assert [stage for stage, *_ in blows] == stages
 
 
 @pytest.mark.long
 def test_fifty_kills(url, tmp_path, monkeypatch):
-    blows = kill_and_resume(url, 50, url.partition(":")[0], tmp_path, monkeypatch)
+    blows = kill_and_resume(url, RUN, ROUND, 50, tmp_path, monkeypatch)
     stages, victims, places = (Counter(each) for each in zip(*blows, strict=True))
     print(stages, victims, places, sep="\n")
     assert (stages.total(), set(stages)) == (50, set(STAGES))
@@ -130,8 +131,9 @@ def test_a_model_that_hangs_ends_with_its_supervisor(tmp_path, workspace):
     assert_nothing_is_left(ending, tmp_path)
 
 
+@pytest.mark.long
 def test_a_killed_sweep_is_failed_and_goes_on_with_what_is_missing(folder, tmp_path, workspace):
-    fields = {"models": ["colours"], "targets": ["local-cpu"], "settings": {"scenario": "none"}}
+    fields = {"models": ["colours"], "targets": ["local-cpu"], "matrix": {"scenario": ["none"]}}
     write_manifest(folder, "sweep", "both", **fields)
     run_command(tmp_path, "sweep", "both", kill=Kill("fetch", line=1))
     sweeps = Sweeps(Store(workspace.database_url()))

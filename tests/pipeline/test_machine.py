@@ -10,6 +10,7 @@ import pytest
 
 from modelassay.pipeline import machine as lock
 from modelassay.pipeline.machine import Busy, Patience, is_turn, machine
+from modelassay.presence import this_process
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +38,18 @@ def test_each_waits_its_turn_so_none_starves():
     with machine(alone=True, patience=Patience(0, tickets.pop(0))):
         pass
     assert list(map(is_turn, tickets)) == [True, True, False]
+
+
+def test_one_who_waits_is_told_who_has_the_machine(caplog):
+    caplog.set_level("INFO")
+    with machine(alone=False, work="fetch of the run 1"):
+        pass
+    with machine(alone=True, work="measure of the run 2"):
+        queued(alone=False)
+    assert caplog.messages == [
+        f"Waiting for this machine, which is taken by measure of the run 2 ({this_process()})"
+    ]
+    assert list(lock.LOCK_FOLDER.glob("holder*")) == []
 
 
 def test_a_ticket_that_nobody_renews_holds_nobody_up():

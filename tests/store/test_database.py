@@ -59,11 +59,14 @@ def test_many_may_open_an_empty_database_at_once(url):
         (["CREATE TABLE runs (miles INTEGER)", "INSERT INTO runs VALUES (26)"], "others' tables named runs"),
     ],
 )
-def test_a_database_that_is_not_ours_to_change_is_left_untouched(url, statements, message):
+def test_a_database_that_is_not_ours_to_change_is_left_untouched(url, statements, message, monkeypatch):
     execute(url, *statements)
     before = contents(url)
     with pytest.raises(InputError, match=message):
         open_database(url)
+    monkeypatch.setenv("MODELASSAY_DB", url)
+    with pytest.raises(InputError, match=message):
+        upgrade(Namespace(postgres=False))
     assert contents(url) == before
 
 
@@ -88,13 +91,18 @@ def test_an_older_postgresql_schema_changes_only_when_asked_and_keeps_its_runs(
         names = "id, status, model, model_version, dataset, stack, target, created_at, notes, findings"
         values = "'r', 'done', 'm', '1', 'd', 's', 't', now(), '[]', '[]'"
         connection.execute(text(f"INSERT INTO runs ({names}) VALUES ({values})"))
+        left_running = values.replace("'r', 'done'", "'stale', 'running'")
+        connection.execute(text(f"INSERT INTO runs ({names}) VALUES ({left_running})"))
     before = contents(url)
     with pytest.raises(InputError, match="schema 0001 of an older release; back it up, and run"):
         open_database(url)
     assert contents(url) == before
     monkeypatch.setenv("MODELASSAY_DB", url)
     assert upgrade(Namespace(postgres=False)) == 0
-    assert Store(url).find("m").id == "r"
+    assert (Store(url).find("m").id, Store(url).find("stale").status) == ("r", "running")
+    assert [row.work_id for row in contents(url)["attendances"]] == ["stale"]
+    upgraded = contents(url)
+    assert (upgrade(Namespace(postgres=False)), contents(url)) == (0, upgraded)
 
 
 def test_sqlite_is_in_wal_mode_and_backed_up_before_an_upgrade(tmp_path, monkeypatch):

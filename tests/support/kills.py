@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -19,8 +20,14 @@ STAGES = ("provision", "fetch", "infer", "score", "measure", "trace", "analyze")
 _WATCHED = tuple(f"modelassay/{each}" for each in ("pipeline/", "store/", "artifacts/", "files", "presence"))
 # Forks of one process that has imported all this start in no time.
 _FORKS = multiprocessing.get_context("forkserver")
-_PRELOADED = ("cli.evaluation", "cli.sweeps", "analysis.report")
-_FORKS.set_forkserver_preload([f"modelassay.{each}" for each in _PRELOADED])
+_PRELOADED = ("cli.evaluation", "cli.sweeps", "analysis.report", "analysis.charts", "analysis.profile_charts")
+_LIBRARIES = (
+    "alembic.command",
+    "matplotlib.backends.backend_svg",
+    "scipy.special",
+    "sqlalchemy.dialects.postgresql",
+)
+_FORKS.set_forkserver_preload([*(f"modelassay.{each}" for each in _PRELOADED), *_LIBRARIES, __name__])
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,11 @@ class Ending:
     blows: list
 
 
+@cache
+def _is_watched(file):
+    return any(each in file for each in _WATCHED)
+
+
 class _Killer:
     def __init__(self, kill, report):
         self.kill, self.report = kill, report
@@ -59,12 +71,14 @@ class _Killer:
 
     def on_call(self, frame, *_):
         file, name = frame.f_code.co_filename, frame.f_code.co_name
+        if not _is_watched(file):
+            return None
         if name in STAGES and file.endswith("pipeline/stages.py") and name != self.stage:
             self.end_stage()
             self.stage = name
             if self.kill and self.kill.stage == name and self.kill.line is None:
                 threading.Thread(target=self.await_runner, daemon=True).start()
-        return self.on_line if self.stage and any(each in file for each in _WATCHED) else None
+        return self.on_line if self.stage else None
 
     def end_stage(self):
         """No stage gets away: it may have had less left to do than the moment allowed for."""
