@@ -1,5 +1,7 @@
 """The first process of a launch: `python -c THIS FOLDER TIMEOUT`. It outlives the runner to say how it ended.
 
+A negative time-out counts from the runner's latest output.
+
 In a pod, a ticket names the addresses from which it gets the files and to which it puts the results.
 Elsewhere the launcher does that: it writes a line once the files are there, and the end of standard input
 means that nobody waits any more. This file travels as text, so it imports only the standard library.
@@ -136,10 +138,12 @@ class _Runner:
     def follow(self, timeout: int, pass_on: Callable[[str], None]) -> None:
         """Pass on each line of its output, and write how it ended."""
         signal.signal(signal.SIGALRM, self._expire)
-        signal.alarm(timeout)
+        signal.alarm(abs(timeout))
         last_lines: deque[str] = deque(maxlen=12)
         # Blocks on the pipe: a parent that polled would take a core from the model.
         for line in os.fdopen(self._output, encoding="utf-8", errors="replace"):
+            if timeout < 0:
+                signal.alarm(-timeout)
             # A framework's idle threads spin for a while, which would slow whoever has the next turn.
             if line.startswith(ASK_MARK):
                 os.kill(self._pid, signal.SIGSTOP)

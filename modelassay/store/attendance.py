@@ -183,7 +183,11 @@ def _absent(connection: Connection, rows: list[Row[Any]]) -> list[tuple[Row[Any]
     for row in rows:
         sign = presence.sign_of(presence.LOCK_FOLDER / row.holder)
         if sign and not sign.is_alive:
-            cause = "Airflow was stopped before its next task" if row.is_queued else f"{row.place} was killed"
+            cause = (
+                "Airflow was stopped before its next task"
+                if row.is_queued
+                else f"{row.place} ended or was killed"
+            )
             absent.append((row, sign.note or f"{row.stage}: {cause}"))
         elif not sign and row.lapses_at < now and not has_just_started:
             cause = "Airflow began no further task" if row.is_queued else f"{row.place} gives no sign of life"

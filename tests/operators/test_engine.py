@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
 import modelassay
+from modelassay.pipeline.resuming import resume
 from support.colours import write_colours, write_manifest, write_troubled
 from support.command import modelassay as command
 from support.command import modelassay_json
@@ -53,6 +55,22 @@ def test_the_container_is_sealed_and_dies_with_a_worker_that_is_killed_outright(
     )
     assert not [each for each in found["Config"]["Env"] if each.startswith(("MODELASSAY", "AIRFLOW", "AWS"))]
     eventually(lambda: not bench.runners(run))
+
+
+@pytest.mark.long
+def test_resume_runs_on_the_engine_and_removes_a_container_that_was_never_started(bench, engine, monkeypatch):
+    write_colours(bench.folder)
+    bench.write_target()
+    run = bench.prepare()
+    run.store.mark_failed(run.id, "infer: interrupted")
+    labels = {"modelassay/run": "of-a-killed-worker"}
+    engine.client.create_container(run.image.id, ["true"], labels=labels)
+    # The engine's times are in whole seconds.
+    time.sleep(1)
+    monkeypatch.setattr("modelassay.pipeline.launchers.docker._UNSTARTED_FOR_S", 0)
+    resume(run)
+    assert (run.store.run(run.id).status, run.store.run(run.id).metrics["top1"].value) == ("done", 0.8)
+    assert engine.client.containers(all=True, filters={"label": "modelassay/run=of-a-killed-worker"}) == []
 
 
 def test_an_engine_behind_tcp_and_an_image_that_is_built_once(bench, engine):

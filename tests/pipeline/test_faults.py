@@ -22,6 +22,7 @@ from modelassay.runner import supervisor
 from modelassay.spec.plan import Lock
 from modelassay.stacks.venvs import ensure_venv
 from modelassay.store.store import Store
+from support.colours import write_troubled
 from support.parts import need
 from support.stacks import lend_stacks
 
@@ -129,6 +130,12 @@ def test_gc_frees_a_disk_that_is_full_to_the_last_byte(small_disk, command, monk
     (small_disk / "cache/partial").mkdir(parents=True)
     fill(small_disk / "cache/partial" / ("0" * 64))
     assert command("gc", "--max-size", "1.5MB", "--json")["bytes_freed"] > 7e6
+
+
+def test_with_no_timeout_a_model_that_hangs_is_stopped_for_its_silence(folder, command, monkeypatch):
+    write_troubled(folder, "hangs")
+    monkeypatch.setattr("modelassay.pipeline.launchers.base.LONGEST_SILENCE", "1s")
+    assert "stopped after 1s with no sign of progress" in command(*RUN, status=1)
 
 
 def write_runner(file, code):

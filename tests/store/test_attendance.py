@@ -47,7 +47,7 @@ def test_on_this_machine_the_lock_decides_whatever_the_lease(url, monkeypatch):
     with pytest.raises(InputError, match=f"still going on, in {presence.this_process()}"):
         Store(url).take_over(run_id)
     worker.attendance.close()
-    assert state(url, run_id) == ("failed", f"infer: {presence.this_process()} was killed")
+    assert state(url, run_id) == ("failed", f"infer: {presence.this_process()} ended or was killed")
     (first := Store(url)).take_over(run_id)
     with pytest.raises(InputError, match="still going on"):
         Store(url).take_over(run_id)

@@ -27,6 +27,8 @@ from modelassay.spec.target import Target
 runner_log = logging.getLogger("modelassay.runner")
 
 RUNNER_ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "TOKENIZERS_PARALLELISM": "false"}
+# Where a target has no time-out, a runner that prints nothing for this long is taken to hang.
+LONGEST_SILENCE = "6h"
 # In containers.
 USER_ID, WORK_FOLDER = 65532, "/tmp/modelassay"
 RUN_LABEL, LAUNCH_LABEL, ROLE_LABEL, GROUP_LABEL = (
@@ -109,7 +111,7 @@ def job_inputs(cache: Cache, job: Job, files: Mapping[str, str]) -> dict[str, st
 
 def supervisor_arguments(folder: str, target: Target | None) -> list[str]:
     """What follows `python` on the command line."""
-    timeout = to_seconds(target.timeout) if target and target.timeout else 0
+    timeout = to_seconds(target.timeout) if target and target.timeout else -to_seconds(LONGEST_SILENCE)
     return ["-P", "-c", Path(supervisor.__file__).read_text(), folder, str(timeout)]
 
 
@@ -154,6 +156,11 @@ def result_of(ending: Json, target: Target | None) -> Json:
         return result
     if outcome:
         raise (InputError if outcome["bad_input"] else RunError)(outcome["error"])
+    if ending["timed_out"] and not (target and target.timeout):
+        raise RunError(
+            f"the model was stopped after {LONGEST_SILENCE} with no sign of progress; "
+            'if it needs longer, give its target a "timeout"'
+        )
     if ending["timed_out"] and target:
         raise RunError(f'the model was stopped after {target.timeout}, the "timeout" of {target.name}')
     if status == -signal.SIGKILL and ending["out_of_memory"]:
