@@ -34,6 +34,8 @@ from modelassay.pipeline.results import REPORT_FILE, TRACE_FILE
 from modelassay.pipeline.scoring import score_shards
 from modelassay.pipeline.tracing import take_profile
 from modelassay.protocols import Json
+from modelassay.registry import MODALITIES
+from modelassay.runner.infer import keeps_outputs
 from modelassay.runner.job import outputs_file, predictions_file
 from modelassay.runner.spans import Span
 from modelassay.spec.catalog import Entry
@@ -84,7 +86,7 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
         _log_finished(run, "infer")
         return
     with run.stage("infer", slot, "shared" if launcher.uses_this_machine else "none") as steps:
-        run.write(f"{_RUNNERS}/{runner_digest()}", "")
+        run.write(f"{_RUNNERS}/{runner_digest(plan.model)}", "")
         samples = sum(plan.data.shards[index].samples for index in waiting)
         log.info("Running %s on %d samples of %s", plan.model.name, samples, plan.dataset.name)
         with tqdm(
@@ -93,7 +95,7 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
             launch = Launch(
                 f"infer-{slot}",
                 inputs_on_target(run, "infer", waiting),
-                [file(index) for index in waiting for file in (outputs_file, predictions_file)],
+                [file(index) for index in waiting for file in _shard_files(run)],
                 advance=progress.update,
                 placed=_noting_placement(run),
             )
@@ -101,9 +103,13 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
         steps += [Span(*span) for index in waiting for span in _shard_result(run, index)["spans"]]
 
 
+def _shard_files(run: RunContext) -> list[Callable[[int], str]]:
+    return [*[outputs_file] * keeps_outputs(MODALITIES[run.plan.model.task]), predictions_file]
+
+
 def _is_finished(run: RunContext, index: int, stored: set[str]) -> bool:
     """A damaged shard is predicted again."""
-    if not {predictions_file(index), outputs_file(index)} <= stored:
+    if not {file(index) for file in _shard_files(run)} <= stored:
         return False
     with suppress(ValueError):
         return bool(run.read_json(predictions_file(index)))
@@ -111,7 +117,7 @@ def _is_finished(run: RunContext, index: int, stored: set[str]) -> bool:
 
 
 def is_of_another_release(run: RunContext) -> bool:
-    return any(name != f"{_RUNNERS}/{runner_digest()}" for name in run.names(_RUNNERS))
+    return any(name != f"{_RUNNERS}/{runner_digest(run.plan.model)}" for name in run.names(_RUNNERS))
 
 
 def score(run: RunContext) -> None:
@@ -129,7 +135,7 @@ def score(run: RunContext) -> None:
         tools = {
             "placements": [run.read_json(name) for name in run.names("placements")],
             "modelassay": __version__,
-            "runner_sha256": runner_digest(),
+            "runner_sha256": runner_digest(plan.model),
         }
         run.store.save_scores(run.id, replace(scores, observed=scores.observed | tools))
 

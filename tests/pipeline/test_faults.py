@@ -179,7 +179,7 @@ def test_damaged_shards_and_cache_entries_are_made_again_or_named(folder, home, 
     (shards / "0.json").write_text('{"predictions": [')
     (shards / "1.npy").unlink()
     with monkeypatch.context() as patch:
-        patch.setattr(stages, "runner_digest", lambda: "of a later release")
+        patch.setattr(stages, "runner_digest", lambda _: "of a later release")
         assert "another release" in command("resume", "latest", status=2)
     [weights] = home.glob(f"cache/blobs/*/{hash_file(folder / 'colours.onnx')}")
     weights.chmod(0o644)

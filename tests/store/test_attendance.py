@@ -21,7 +21,7 @@ def machine(monkeypatch, tmp_path):
 
 
 def begin(url, origin=None):
-    named, worker = Bag(name="x", version="1"), Store(url)
+    named, worker = Bag(name="x", version="1", task="x"), Store(url)
     request = Bag(model=named, dataset=named, stack=named, target=named, settings=Bag(precision=None))
     return worker, worker.begin_run(request, origin)
 
