@@ -53,7 +53,7 @@ def freeze(
     with Sources(workspace) as sources:
         index = unlabelled or read_index(dataset, sources)
         label_match = LabelMatch(by="index") if unlabelled else _match_labels(request, index, sources)
-        code = {str(source): _pin_file(source, sources) for source in model.code_sources}
+        code = _pin_code(model, sources)
         tokenizer = pin_tokenizer(request.lineage, sources) if model.tokenizer_step else None
         converter = None
         if tokenizer and not tokenizer.entry:
@@ -183,6 +183,14 @@ def _pin_weights(model: Model, sources: Sources) -> Artifact:
     assert origin
     place = sources.folder(origin) if model_format.is_folder else sources.file(origin)
     return sources.pin(place, model_format.select(place.tree, place.name))
+
+
+def _pin_code(model: Model, sources: Sources) -> dict[str, Artifact]:
+    code: dict[str, Artifact] = {}
+    for source in model.code_sources:
+        if code.setdefault(str(source), pinned := _pin_file(source, sources)) != pinned:
+            raise InputError(f"two files of custom code differ only in the query of {source}; rename one")
+    return code
 
 
 def _pin_file(source: Source, sources: Sources) -> Artifact:

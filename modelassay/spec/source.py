@@ -149,7 +149,9 @@ class Source(Frozen):
         return self
 
     def __str__(self) -> str:
-        return f"{self.source} ({self.member})" if self.member else self.source
+        """Without a query, which may be secret."""
+        shown = self.source.partition("?")[0] if isinstance(self.address, Url) else self.source
+        return f"{shown} ({self.member})" if self.member else shown
 
 
 def expand_source(value: Any) -> Any:

@@ -24,7 +24,13 @@ def signed(folder, monkeypatch):
     """The address of the weights."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     weights = (folder / "colours.onnx").read_bytes()
-    with serving(lambda asked: (200, weights) if asked.path.endswith(f"={SECRET}") else (403, b"")) as site:
+
+    def answer(asked):
+        if not asked.path.endswith(f"={SECRET}"):
+            return 403, b""
+        return 200, b"def one(answer, label):\n    return 1\n" if ".py" in asked.path else weights
+
+    with serving(answer) as site:
         yield f"{site}/w.onnx?download=1&X-Amz-Signature={SECRET}"
 
 
@@ -37,7 +43,13 @@ def test_no_secret_is_shown_or_stored(folder, signed, postgres_database, command
         monkeypatch.setenv(name, str(value))
     citation = "https://papers.example/forum?id=7"
     claims = [{"metric": "top1", "value": "80%", "dataset": "swatches", "source": citation}]
-    write_colours(folder, model={"format": "onnx", "source": signed}, claims=claims)
+    custom = {
+        "name": "one",
+        "source": signed.replace(".onnx", ".py"),
+        "function": "one",
+        "higher_is_better": True,
+    }
+    write_colours(folder, model={"format": "onnx", "source": signed}, claims=claims, metrics=["top1", custom])
     said = [command("run", "colours", "--scenario", "none", "-v")]
     said += [command("show", "latest"), str(shown := command("show", "latest", "--json"))]
     assert shown["receipt"]["plan"]["model"]["model"]["source"].endswith("?download=1&X-Amz-Signature=***")
