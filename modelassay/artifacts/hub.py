@@ -42,7 +42,8 @@ class HubTree(SourceTree):
         from huggingface_hub import HfApi
 
         address = self._address
-        api, access = HfApi(), {"repo_type": address.repo_type, "token": self._token()}
+        api = HfApi()
+        access: dict[str, Any] = {"repo_type": address.repo_type, "token": self._token()}
         info = self._ask(
             "", partial(api.repo_info, address.repo, revision=address.revision, timeout=60, **access)
         )

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from modelassay.registry import RUNTIMES
 from modelassay.spec.base import FieldError, Manifest
@@ -38,11 +38,12 @@ def _python(text: str) -> str:
     return text
 
 
-def _index(url: str) -> str:
+def _index(url: str, info: ValidationInfo) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("https", "http", "file"):
         raise ValueError("an index is an https:// or file:// address")
-    if parts.username or parts.password or parts.query:
+    # A plan that has one stored already must stay readable.
+    if parts.username or parts.password or (parts.query and info.context):
         raise ValueError("a password here, or a token, would be stored in receipts; put it in ~/.netrc")
     return url
 

@@ -28,11 +28,12 @@ _LEAST_MEMORY = "64Mi"
 
 
 def _address(*schemes: str) -> AfterValidator:
-    def check(url: str) -> str:
+    def check(url: str, info: ValidationInfo) -> str:
         parts = urlsplit(url)
         if parts.scheme not in schemes:
             raise ValueError(f'"{url}" must start with {" or ".join(f"{each}://" for each in schemes)}')
-        if parts.username or parts.password or parts.query:
+        # A plan that has one stored already must stay readable.
+        if parts.password or ((parts.username or parts.query) and info.context):
             raise ValueError("a password here, or a token, would be stored in receipts; take it out")
         return url
 

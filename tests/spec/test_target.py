@@ -41,6 +41,7 @@ TEMPLATES = [
         ("local", "hardware:\n  arch: riscv", "x86_64"),
         ("local", "hardware:\n  accelerator: gpu", 'write "cuda"'),
         ("local", "hardware:\n  labels:\n    a: b c", "can't be a label"),
+        ("docker", "docker:\n  url: https://box.example?token=hunter2", "or a token"),
         ("local", "slots: 0", "1"),
         ("local", "threads: 0", "0"),
         ("local", "timeout: 30", "give it a unit"),
