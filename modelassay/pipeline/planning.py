@@ -24,7 +24,7 @@ from modelassay.pipeline.tokenizers import (
     pin_tokenizer,
     tokenizer_file,
 )
-from modelassay.protocols import LABELS_WITH_CLASSES, OnnxExporter
+from modelassay.protocols import GRAPH_FOLDER, LABELS_WITH_CLASSES, OnnxExporter
 from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.spec.model import Model
 from modelassay.spec.plan import Artifact, Calibration, Data, Environment, Export, Plan, Quantizer
@@ -182,7 +182,12 @@ def _pin_weights(model: Model, sources: Sources) -> Artifact:
     model_format, origin = RUNTIMES[model.framework.name].formats[model.model.format], model.model.origin
     assert origin
     place = sources.folder(origin) if model_format.is_folder else sources.file(origin)
-    return sources.pin(place, model_format.select(place.tree, place.name))
+    weights = sources.pin(place, model_format.select(place.tree, place.name), model.model.md5)
+    if not (graph := model.model.graph):
+        return weights
+    place = sources.file(graph)
+    sha256 = sources.pin(place, [place.name], graph.md5).files[place.name]
+    return weights.model_copy(update={"files": weights.files | {f"{GRAPH_FOLDER}/{place.name}": sha256}})
 
 
 def _pin_code(model: Model, sources: Sources) -> dict[str, Artifact]:

@@ -42,8 +42,8 @@ _TOKENIZER_SETTINGS = (
 def checkpoint_folders(lineage: Sequence[Model], sources: Sources) -> Iterator[tuple[Model, Place | None]]:
     """A lone file's neighbours may belong to anything, so only a checkpoint that is a folder is searched."""
     for model in lineage:
-        origin = model.model.origin
-        is_folder = RUNTIMES[model.framework.name].formats[model.model.format].is_folder
+        origin, framework = model.model.origin, model.framework
+        is_folder = framework.has_runtime and RUNTIMES[framework.name].formats[model.model.format].is_folder
         yield model, sources.folder(origin) if origin and is_folder else None
 
 
