@@ -19,6 +19,7 @@ from modelassay.errors import InputError, ModelassayError, RunError
 from modelassay.files import hash_bytes
 from modelassay.pipeline.context import RunContext
 from modelassay.protocols import Json
+from modelassay.redaction import redact
 from modelassay.registry import MODALITIES, RUNTIMES
 from modelassay.runner import supervisor
 from modelassay.runner.job import JOB_FILE, Job
@@ -30,6 +31,8 @@ from modelassay.spec.target import Target
 runner_log = logging.getLogger("modelassay.runner")
 
 RUNNER_ENVIRONMENT = {"HF_HUB_OFFLINE": "1", "TOKENIZERS_PARALLELISM": "false"}
+# Where a target has no time-out, a runner that prints nothing for this long is taken to hang.
+LONGEST_SILENCE = "6h"
 # In containers.
 USER_ID, WORK_FOLDER = 65532, "/tmp/modelassay"
 RUN_LABEL, LAUNCH_LABEL, ROLE_LABEL, GROUP_LABEL = (
@@ -42,6 +45,7 @@ _RUNNER_CODE = (
     "files.py",
     "profiles.py",
     "protocols.py",
+    "redaction.py",
     "runner/**/*.py",
     "runtimes/**/*.py",
     "modalities/*.py",
@@ -127,7 +131,7 @@ def job_inputs(cache: Cache, job: Job, files: Mapping[str, str]) -> dict[str, st
 
 def supervisor_arguments(folder: str, target: Target | None) -> list[str]:
     """What follows `python` on the command line."""
-    timeout = to_seconds(target.timeout) if target and target.timeout else 0
+    timeout = to_seconds(target.timeout) if target and target.timeout else -to_seconds(LONGEST_SILENCE)
     return ["-P", "-c", Path(supervisor.__file__).read_text(), folder, str(timeout)]
 
 
@@ -150,7 +154,7 @@ def follow(
         elif launch.answer and line.startswith(supervisor.ASK_MARK):
             send(json.dumps(launch.answer(json.loads(line.removeprefix(supervisor.ASK_MARK)))))
         else:
-            runner_log.info("%s", line)
+            runner_log.info("%s", redact(line))
             last_lines = [*last_lines[-11:], line]
     return "\n".join(last_lines)
 
@@ -172,6 +176,11 @@ def result_of(ending: Json, target: Target | None) -> Json:
         return result
     if outcome:
         raise (InputError if outcome["bad_input"] else RunError)(outcome["error"])
+    if ending["timed_out"] and not (target and target.timeout):
+        raise RunError(
+            f"the model was stopped after {LONGEST_SILENCE} with no sign of progress; "
+            'if it needs longer, give its target a "timeout"'
+        )
     if ending["timed_out"] and target:
         raise RunError(f'the model was stopped after {target.timeout}, the "timeout" of {target.name}')
     if status == -signal.SIGKILL and ending["out_of_memory"]:
