@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from modelassay.cli import dispatch
 from modelassay.pipeline.drafting.resolving import Hints, resolve
-from modelassay.pipeline.predicting import predict_inputs
+from modelassay.pipeline.predicting.inputs import Given
+from modelassay.pipeline.predicting.running import predict_inputs
 from modelassay.pipeline.rows import run_row
 from modelassay.protocols import Precision
 from modelassay.spec.settings import Duration, Mode, Settings, TraceLevel
@@ -40,12 +43,13 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
     label_map: Mapping[str, str] | None = None,
     builder: str | None = None,
+    task: str | None = None,
     manifests: _Reference | Sequence[_Reference] = (),
 ) -> dict[str, Any]:
     """Evaluate a model as `modelassay run` does, store the run, and return what `--json` would print.
 
     `model`, `dataset`, `target` and `stack` are each a name, `name@version` or a manifest's file.
-    `model` may also be a checkpoint, and `dataset` a table or a folder of photos.
+    `model` may also be a checkpoint, and `dataset` a file or a folder of plain data.
     Raises InputError for a wrong manifest, file or argument, and RunError if the work fails.
     """
     choices: dict[str, object] = {"limit": limit, "sample": sample, "seed": seed, "batch_size": batch_size}
@@ -53,7 +57,7 @@ def evaluate(
     choices |= {"batch_sizes": batch_sizes, "threads": threads, "latency_bound_ms": latency_bound_ms}
     choices |= {"precision": precision, "trace": trace, "layer_benchmarks": layer_benchmarks}
     settings, workspace = Settings.from_choices(choices), Workspace.from_environment()
-    hints = Hints(columns or {}, label_map or {}, builder)
+    hints = Hints(columns or {}, label_map or {}, builder, task)
     found = resolve(_listed(manifests), [_text(model)], _optional(dataset), hints, workspace)
     references = {"dataset": found.dataset, "stack": _optional(stack), "target": _optional(target)}
     return dispatch.evaluate(dispatch.Order(found.folders, found.models[0], settings, references), workspace)
@@ -61,24 +65,27 @@ def evaluate(
 
 def predict(
     model: _Reference,
-    inputs: _Reference | Iterable[_Reference],
+    inputs: Given | Iterable[Given | tuple[Given, ...]],
     *,
-    top: int = 3,
+    top: int | None = None,
     target: _Reference | None = None,
     stack: _Reference | None = None,
     columns: Mapping[str, str] | None = None,
     builder: str | None = None,
+    task: str | None = None,
     manifests: _Reference | Sequence[_Reference] = (),
 ) -> list[dict[str, Any]]:
-    """Classify inputs as `modelassay predict` does, and return a row for each. No run is stored.
+    """Answer inputs as `modelassay predict` does, and return a row for each. No run is stored.
 
     For a model of text, a `str` is always a text, and a `Path` is a file, a table or a folder to read.
+    The parts of an input are a tuple, or a dictionary by role. For `tensors`, an array is one input.
     """
+    is_one = isinstance(inputs, str | os.PathLike | Mapping | np.ndarray)
     return predict_inputs(
         _listed(manifests),
         _text(model),
-        [each if isinstance(each, str) else Path(each) for each in _listed(inputs)],
-        Hints(columns or {}, builder=builder),
+        [inputs] if is_one else list(cast("Iterable[Any]", inputs)),
+        Hints(columns or {}, builder=builder, task=task),
         Workspace.from_environment(),
         top=top,
         stack=_optional(stack),

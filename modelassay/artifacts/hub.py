@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.download import Downloader, Remote
-from modelassay.artifacts.trees import SourceTree
+from modelassay.artifacts.trees import SourceTree, is_litter
 from modelassay.errors import InputError, RunError
 from modelassay.spec.source import HubPath
 
@@ -26,7 +26,7 @@ class HubTree(SourceTree):
             listing = self._list()
             self._cache.remember("hub-commits", self._key(listing["commit"]), listing)
         self.revision = listing["commit"]
-        self._names: list[str] = listing["files"]
+        self._names: list[str] = [name for name in listing["files"] if not is_litter(name)]
 
     def _key(self, *parts: str | None) -> list[str | None]:
         return [self._address.repo_type, self._address.repo, *parts]

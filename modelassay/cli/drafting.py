@@ -11,7 +11,7 @@ from modelassay.workspace import Workspace, paths_from_environment
 
 
 def resolve_arguments(arguments: Namespace, models: Sequence[str], workspace: Workspace) -> Resolved:
-    hints = Hints(arguments.columns, arguments.label_map, arguments.builder)
+    hints = Hints(arguments.columns, arguments.label_map, arguments.builder, arguments.task)
     return resolve(arguments.manifests, models, arguments.dataset, hints, workspace)
 
 

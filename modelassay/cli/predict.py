@@ -2,23 +2,27 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
+from modelassay.analysis.answers import in_words
 from modelassay.analysis.tables import Table
 from modelassay.cli.output import print_blocks, print_json
 from modelassay.errors import InputError
 from modelassay.pipeline.drafting.resolving import Hints
-from modelassay.pipeline.predicting import predict_inputs
+from modelassay.pipeline.predicting.running import predict_inputs
+from modelassay.protocols import Json
 from modelassay.workspace import Workspace
 
 _FILE_NAME = re.compile(
-    r"\S+\.(?i:jpe?g|png|webp|bmp|gif|tiff?|txt|[ct]sv|jsonl|parquet)|\.{0,2}/\S+/\S*|\./\S*"
+    r"\S+\.(?i:jpe?g|png|webp|bmp|gif|tiff?|wav|flac|mp3|ogg|np[yz]|txt|[ct]sv|jsonl|parquet)"
+    r"|\.{0,2}/\S+/\S*|\./\S*"
 )
 _SHOWN_CHARACTERS = 60
 
 
 def _input(argument: str) -> str | Path:
-    """A misspelt file must not be classified as a text."""
+    """A misspelt file must not be taken for a text."""
     try:
         if argument and Path(argument).exists():
             return Path(argument)
@@ -43,7 +47,7 @@ def predict(arguments: Namespace) -> int:
         arguments.manifests,
         arguments.model,
         list(map(_input, arguments.inputs)),
-        Hints(arguments.columns, builder=arguments.builder),
+        Hints(arguments.columns, builder=arguments.builder, task=arguments.task),
         Workspace.from_environment(),
         top=arguments.top,
         stack=arguments.stack,
@@ -51,11 +55,44 @@ def predict(arguments: Namespace) -> int:
     )
     if arguments.json:
         print_json({"predictions": found})
-        return 0
-    rows = [
-        ["" if rank else _shortened(each["input"]), _shortened(guess["label"]), f"{guess['probability']:.1%}"]
-        for each in found
-        for rank, guess in enumerate(each["top"])
-    ]
-    print_blocks(Table(["input", "class", "probability"], rows, range(2, 3)))
+    else:
+        print_blocks(*_blocks(found))
     return 0
+
+
+def _blocks(found: Sequence[Json]) -> list[Table | str]:
+    """A text may be long, and have lines, so it gets no table."""
+    if "text" in found[0]:
+        cut = " … (it reached max_new_tokens)"
+        return [
+            f"{_shortened(each['input'])}\n→ {each['text'].strip()}{cut * each.get('at_limit', False)}"
+            for each in found
+        ]
+    has_entities = any(each.get("entities") for each in found)
+    tables = [_cells(each, has_entities) for each in found]
+    headers, _, figures = tables[0]
+    rows = [
+        ["" if rank else _shortened(each["input"]), *row]
+        for each, (_, own, _) in zip(found, tables, strict=True)
+        for rank, row in enumerate(own or [["nothing", *[""] * len(headers[1:])]])
+    ]
+    return [Table(["input", *headers], rows, figures)]
+
+
+def _cells(found: Json, has_entities: bool) -> tuple[list[str], list[list[str]], range]:
+    """The headers, the rows of one input, and the columns that hold figures."""
+    if "top" in found:
+        rows = [[_shortened(each["label"]), f"{each['probability']:.1%}"] for each in found["top"]]
+        return ["class", "probability"], rows, range(2, 3)
+    if "boxes" in found:
+        rows = [
+            [each["label"], f"{each['score']:.1%}", *(str(round(side)) for side in each["box"])]
+            for each in found["boxes"]
+        ]
+        return ["class", "score", "x", "y", "width", "height"], rows, range(2, 7)
+    if has_entities:
+        return ["entity", "type"], [[each["text"], each["label"]] for each in found["entities"]], range(0)
+    if "tags" in found:
+        return ["word", "tag"], [*map(list, zip(found["words"], found["tags"], strict=True))], range(0)
+    keys = [key for key in found if key != "input"]
+    return keys, [[in_words(found[key]) for key in keys]], range(0) if "answer" in found else range(1, 3)

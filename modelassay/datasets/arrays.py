@@ -4,10 +4,12 @@ import gzip
 import io
 import math
 import struct
+import unicodedata
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -15,13 +17,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelassay.datasets.images import is_photo
-from modelassay.errors import InputError, listing, unknown
+from modelassay.datasets.images import is_notice
+from modelassay.errors import InputError, listing
 from modelassay.modalities.custom import MAX_STORED_VALUES
 from modelassay.protocols import Attachment, Contents, DatasetFiles, DatasetFormat, Sample, Tree
 
 # Of one array, unpacked. It is held in memory.
 MAX_BYTES = 4 << 30
+# With room for a header.
+_SMALL_BYTES = 8 * MAX_STORED_VALUES + 4096
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _DAMAGED = (OSError, EOFError, ValueError, KeyError, struct.error, zlib.error, zipfile.BadZipFile)
 
@@ -31,9 +35,19 @@ def _bytes(tree: Tree, name: str) -> bytes:
         return stream.read()
 
 
-def _npy(array: NDArray[Any]) -> bytes:
+def as_npy(array: NDArray[Any]) -> bytes:
+    """The same bytes for the same values, in whichever order they were stored."""
     buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
+    np.save(buffer, array.astype(array.dtype.newbyteorder("="), order="C"), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def as_npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    buffer = io.BytesIO()
+    # NumPy's own would write the time into it.
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in sorted(arrays):
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), as_npy(arrays[name]))
     return buffer.getvalue()
 
 
@@ -54,10 +68,10 @@ def _label(label: NDArray[Any], contents: Contents, where: str) -> Any:
     if label.dtype.kind not in "biufU" or (label.dtype.kind == "f" and not np.isfinite(label).all()):
         raise InputError(f"{where} has a label that is NaN, or neither a number nor text; mend it")
     if contents.label != "class":
-        return label.tolist() if label.size <= MAX_STORED_VALUES else Attachment(partial(_npy, label))
+        return label.tolist() if label.size <= MAX_STORED_VALUES else Attachment(partial(as_npy, label))
     if label.size != 1:
         raise InputError(
-            f"{where} has {label.size} values for each label; give the class's number, not one-hot"
+            f"{where} has {label.size} values for its label; give the class's number, not one-hot"
         )
     return str(label.item())
 
@@ -70,19 +84,16 @@ def _samples(
     if len(set(lengths)) > 1 or not lengths[0]:
         counts = listing(each[0] if each else "no" for each in lengths)
         raise InputError(f"the arrays of {where} have {counts} rows; each must have one for every sample")
+    if labels.dtype.kind in "if" and files.contents.label == "class" and labels.size and (labels == -1).all():
+        raise InputError(f"every label of {where} is -1, which stands for none; use a split that has labels")
     for position in range(len(labels)):
         own = {name: np.asarray(each[position]) for name, each in inputs.items()}
         if len(own) > 1:
-            buffer = io.BytesIO()
-            # NumPy's own would write the time into it.
-            with zipfile.ZipFile(buffer, "w") as archive:
-                for name, each in own.items():
-                    archive.writestr(zipfile.ZipInfo(f"{name}.npy"), _npy(each))
-            content = buffer.getvalue()
+            content = as_npz(own)
         else:
             [array] = own.values()
-            content = _image(array, where) if files.contents.medium == "image" else _npy(array)
-        label = _label(np.asarray(labels[position]), files.contents, where)
+            content = _image(array, where) if files.contents.medium == "image" else as_npy(array)
+        label = _label(np.asarray(labels[position]), files.contents, f"row {position} of {where}")
         yield Sample(str(position), label, content, None if groups is None else str(groups[position]))
 
 
@@ -96,7 +107,7 @@ def _idx(tree: Tree, name: str) -> NDArray[Any]:
         dtype, shape = np.dtype(_IDX_TYPES[kind]), struct.unpack(f">{rank}I", stream.read(4 * rank))
         if zero or not 0 < (size := math.prod(shape) * dtype.itemsize) <= MAX_BYTES:
             raise ValueError
-        return np.frombuffer(stream.read(size + 1), dtype).reshape(shape).astype(dtype.newbyteorder("="))
+        return np.frombuffer(stream.read(size + 1), dtype).reshape(shape)
     except _DAMAGED:
         raise InputError(
             f"{tree.describe(name)} is no whole IDX file of up to {MAX_BYTES >> 30} GiB; get a whole copy"
@@ -108,40 +119,76 @@ def _read_idx(files: DatasetFiles) -> Iterator[Sample]:
     return _samples(files, {"input": _idx(files.tree, files.name)}, _idx(*files.labels))
 
 
-def _read_npz(files: DatasetFiles) -> Iterator[Sample]:
-    where, [role, _] = files.tree.describe(files.name), files.contents.roles
+@contextmanager
+def open_npz(tree: Tree, name: str) -> Iterator[Mapping[str, NDArray[Any]]]:
+    where = tree.describe(name)
     try:
-        archive = np.lib.npyio.NpzFile(io.BytesIO(_bytes(files.tree, files.name)))
+        archive = np.lib.npyio.NpzFile(io.BytesIO(_bytes(tree, name)))
         assert archive.zip
         if any(each.file_size > MAX_BYTES for each in archive.zip.infolist()):
             raise InputError(f"{where} has an array of more than {MAX_BYTES >> 30} GiB; use file-pairs")
-        label, group = files.columns.get("label", "label"), files.columns.get("group")
-        others = [name for name in archive.files if name not in (label, group)]
-        inputs = [files.columns[role]] if role in files.columns else others
-        for name in {*inputs, label, group or label} - set(archive.files):
-            raise InputError(f'{where} has an {unknown("array", name, archive.files)}, in "columns"')
-        if not inputs or (inputs[1:] and role != "input"):
-            raise InputError(f'{where} has {listing(archive.files)}; choose with "columns: {{{role}: NAME}}"')
-        arrays = {name: np.asarray(archive[name]) for name in {*inputs, label, group or label}}
-    except (*_DAMAGED, MemoryError) as error:
+        yield archive
+    except (*_DAMAGED, MemoryError, RuntimeError) as error:
         raise InputError(
             f"{where} can't be read as NPZ ({error}); save plain arrays with numpy.savez"
         ) from None
+
+
+def _read_npz(files: DatasetFiles) -> Iterator[Sample]:
+    where, [role, _] = files.tree.describe(files.name), files.contents.roles
+    label, group = files.columns.get("label", "label"), files.columns.get("group")
+    with open_npz(files.tree, files.name) as archive:
+        others = [name for name in archive if name not in (label, group)]
+        inputs = [files.columns[role]] if role in files.columns else others
+        inputs = [role] if inputs[1:] and role != "input" and role in inputs else inputs
+        wanted = dict.fromkeys([label, *inputs, group or label])
+        for name in (name for name in wanted if name not in list(archive)):
+            raise InputError(f'{where} has no array "{name}"; choose from {listing(archive)} with "columns"')
+        if not inputs or (inputs[1:] and role != "input"):
+            raise InputError(f'{where} has {listing(archive)}; choose with "columns: {{{role}: NAME}}"')
+        arrays = {name: np.asarray(archive[name]) for name in wanted}
     return _samples(files, {name: arrays[name] for name in inputs}, arrays[label], arrays.get(group or ""))
+
+
+def _by_stem(tree: Tree) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name in sorted(name for name in tree.names() if not is_notice(name)):
+        found[unicodedata.normalize("NFC", str(PurePosixPath(name).with_suffix("")))].append(name)
+    return found
+
+
+def _paired_label(tree: Tree, name: str, contents: Contents) -> Any:
+    """A small array is read, so that mae and rmse can score it."""
+    if name.lower().endswith(".npy"):
+        with tree.open(name) as stream:
+            content = stream.read(_SMALL_BYTES)
+        if len(content) < _SMALL_BYTES:
+            try:
+                array = np.lib.format.read_array(io.BytesIO(content))
+            except (*_DAMAGED, MemoryError) as error:
+                raise InputError(
+                    f"{tree.describe(name)} can't be read ({error}); save a plain array with numpy.save"
+                ) from None
+            return _label(array, contents, tree.describe(name))
+    return Attachment(partial(_bytes, tree, name))
 
 
 def _read_pairs(files: DatasetFiles) -> Iterator[Sample]:
     assert files.labels
-    tree, targets = files.labels[0], defaultdict(list)
-    for name in filter(is_photo, tree.names()):
-        targets[PurePosixPath(name).with_suffix("")].append(name)
-    for name in sorted(filter(is_photo, files.tree.names())):
-        if len(found := targets[PurePosixPath(name).with_suffix("")]) != 1:
+    tree = files.labels[0]
+    inputs, targets = _by_stem(files.tree), _by_stem(tree)
+    if spare := [name for stem, names in targets.items() if stem not in inputs for name in names]:
+        raise InputError(
+            f"{files.tree.describe('')} has no file for the labels {listing(spare, 3)}; "
+            "give each pair one name, with any ending, or remove them"
+        )
+    for name, stem in sorted((name, stem) for stem, names in inputs.items() for name in names):
+        if len(found := targets.get(stem, [])) != 1:
             raise InputError(
                 f"{tree.describe('')} has {listing(found) or 'no file'} for {name}; "
                 "it must have one of that name, with any ending"
             )
-        yield Sample(name, Attachment(partial(_bytes, tree, found[0])))
+        yield Sample(name, _paired_label(tree, found[0], files.contents))
 
 
 def _holds(contents: Contents) -> bool:

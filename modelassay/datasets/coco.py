@@ -1,23 +1,55 @@
 """Photos with boxes, in COCO's JSON."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from modelassay.datasets.reading import reading_json
 from modelassay.protocols import DatasetFiles, DatasetFormat, Json, Sample
 
+# Annotators do draw a little past the edge.
+_SLACK = 1.1
+
 
 def _box(annotation: Json, classes: dict[object, str]) -> Json:
-    box, which = [float(each) for each in annotation["bbox"]], f"the annotation {annotation.get('id')}"
+    given, which = annotation["bbox"], f"the annotation {annotation.get('id')}"
+    box = [float(each) for each in given] if isinstance(given, list) else []
     if len(box) != 4 or not all(map(math.isfinite, box)) or min(box[2:]) < 0:
         raise ValueError(f"the bbox of {which} is not x, y, width and height")
     if annotation["category_id"] not in classes:
-        raise ValueError(f'{which} has the category {annotation["category_id"]}, which "categories" lacks')
-    return {"class": classes[annotation["category_id"]], "box": box, "crowd": bool(annotation.get("iscrowd"))}
+        raise ValueError(f'{which} has the category {annotation["category_id"]!r}, which "categories" lacks')
+    if (crowd := annotation.get("iscrowd")) not in (None, 0, 1):
+        raise ValueError(f'the "iscrowd" of {which} is {crowd!r}, and not 0 or 1')
+    return {"class": classes[annotation["category_id"]], "box": box, "crowd": bool(crowd)}
 
 
-def _read(files: DatasetFiles) -> Iterator[Sample]:
+def _sample(image: Json, boxes: list[Json]) -> Sample:
+    path = PurePosixPath(image["file_name"].replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{path} leaves the dataset's folder")
+    size = [int(image[side]) for side in ("height", "width") if image.get(side)]
+    return Sample(str(path), {"boxes": boxes, "size": size if size[1:] else None})
+
+
+def _refuse_other_units(samples: Sequence[Sample]) -> None:
+    """Converters leave corners or shares in "bbox", and these would only lower the figure."""
+    boxes = [(each["box"], sample.label["size"]) for sample in samples for each in sample.label["boxes"]]
+    if boxes and all(max(box) <= 1 for box, _ in boxes):
+        raise ValueError("no bbox has a number above 1, so these are shares of the image, and not pixels")
+    outside = sum(
+        x + width > size[1] * _SLACK or y + height > size[0] * _SLACK
+        for (x, y, width, height), size in boxes
+        if size
+    )
+    if outside > max(1, len(boxes) / 4):
+        raise ValueError(
+            f"{outside} of {len(boxes)} boxes end far outside their image, as if a bbox gave two corners "
+            "and not x, y, width and height"
+        )
+
+
+def _read(files: DatasetFiles) -> list[Sample]:
     assert files.labels
     with reading_json(*files.labels, "COCO's") as content:
         classes = {each["id"]: str(each["name"]).strip() for each in content["categories"]}
@@ -27,15 +59,17 @@ def _read(files: DatasetFiles) -> Iterator[Sample]:
         for annotation in content["annotations"]:
             if annotation["image_id"] not in boxes:
                 raise ValueError(
-                    f'an annotation is of the image {annotation["image_id"]}, which "images" lacks'
+                    f'an annotation is of the image {annotation["image_id"]!r}, which "images" lacks'
                 )
             boxes[annotation["image_id"]].append(_box(annotation, classes))
-        for image in content["images"]:
-            path = PurePosixPath(image["file_name"].replace("\\", "/"))
-            if path.is_absolute() or ".." in path.parts:
-                raise ValueError(f"{path} leaves the dataset's folder")
-            size = [int(image[side]) for side in ("height", "width") if image.get(side)]
-            yield Sample(str(path), {"boxes": boxes[image["id"]], "size": size if size[1:] else None})
+        # Classes are matched by name, which would merge them. Roboflow adds a namesake that has no box.
+        used = {each["category_id"] for each in content["annotations"]}
+        for name, count in Counter(classes[each] for each in used).most_common(1):
+            if count > 1:
+                raise ValueError(f'{count} categories are called "{name}"')
+        samples = [_sample(image, boxes[image["id"]]) for image in content["images"]]
+        _refuse_other_units(samples)
+    return samples
 
 
 COCO = DatasetFormat(lambda each: each.label == "boxes", True, ["labels"], [], _read)

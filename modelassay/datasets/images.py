@@ -26,6 +26,11 @@ def is_photo(name: str) -> bool:
     return not _COMPANIONS.search(name)
 
 
+def is_notice(name: str) -> bool:
+    """What comes with data of any kind, and is none of it."""
+    return bool(re.search(r"(^|/)(readme|licen[sc]e|copying|notice)(\.(txt|md|rst|html?|pdf))?$", name, re.I))
+
+
 def _photos(files: DatasetFiles) -> list[str]:
     names = filter(is_photo, files.tree.names())
     # Cameras write ".JPG", and "*.jpg" must not leave those out.

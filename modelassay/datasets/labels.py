@@ -1,6 +1,6 @@
 """Which of a dataset's labels each output of a model stands for: by name, by number, or not at all."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,15 +39,17 @@ def match_labels(
     return _match_words(used, NameList(names), model, label_map)
 
 
+def classes_in(labels: Iterable[Any], kind: LabelKind) -> set[str]:
+    if kind == "boxes":
+        return {each["class"] for label in labels for each in label["boxes"]}
+    return {tag for label in labels for tag in label} if kind == "tags" else set(labels)
+
+
 def match_named_only(
     labels: Sequence[Any], kind: LabelKind, model_classes: Sequence[str] | None, label_map: Mapping[str, str]
 ) -> LabelMatch:
     """For tags and boxes. COCO's ids have gaps that a model's classes may or may not have."""
-    used = {
-        each["class"] if kind == "boxes" else each
-        for label in labels
-        for each in (label["boxes"] if kind == "boxes" else label)
-    }
+    used = classes_in(labels, kind)
     model = NameList(model_classes or ())
     match = _match_words(used, NameList(()), model, label_map)
     # An answer of a class that the dataset never has is still an answer.

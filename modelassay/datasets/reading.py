@@ -29,7 +29,9 @@ def reading_json(tree: Tree, name: str, form: str) -> Iterator[Any]:
         yield json.loads(text)
     except json.JSONDecodeError as error:
         raise ManifestError(
-            Problem(where, error.lineno, f"this is not JSON ({error.msg}); get a whole copy")
+            Problem(
+                where, error.lineno, f'this is not JSON ({error.msg}); get a whole copy, or check "format"'
+            )
         ) from None
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)

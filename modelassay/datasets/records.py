@@ -1,152 +1,129 @@
 """Samples of any task from the rows of a table, or of all the Parquet files of a split."""
 
 import json
-import math
-import posixpath
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from modelassay.datasets import cells
 from modelassay.datasets.tables import read_rows
 from modelassay.errors import InputError, ManifestError, Problem, listing
-from modelassay.protocols import Contents, DatasetFiles, DatasetFormat, Sample
+from modelassay.protocols import Contents, DatasetFiles, DatasetFormat, Sample, Tree
+
+T = TypeVar("T")
+
+# One file of a split, as the hub's library names it.
+PART = re.compile(r"-(?P<number>\d{5})-of-(?P<count>\d{5})(-[0-9a-f]+)?\.parquet$")
 
 
-class _Unfit(ValueError):
-    """Says what a cell should be."""
-
-
-def _text(cell: Any) -> str:
-    if not isinstance(cell, str):
-        raise _Unfit("is not text")
-    return cell
-
-
-def _items(cell: Any) -> list[Any]:
-    """A spreadsheet has no lists, so there the items are parted by spaces."""
-    if not (items := cell.split() if isinstance(cell, str) else cell) or not isinstance(items, list):
-        raise _Unfit("holds no list")
-    return items
-
-
-def _class(cell: Any) -> str:
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if not isinstance(cell, str | int | float) or cell != cell or not str(cell).strip():
-        raise _Unfit("holds no label")
-    return str(cell)
-
-
-def _number(cell: Any) -> float:
+def read_cell(read: Callable[[Any], T], cell: Any, column: str, where: Path, line: int) -> T:
     try:
-        number = float(cell.replace(",", ".") if isinstance(cell, str) else cell)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise _Unfit("holds no number")
-    return number
+        return read(cell)
+    except cells.Unfit as error:
+        raise ManifestError(Problem(where, line, f'"{column}" {error}')) from None
 
 
-def _fields(cell: Any) -> Any:
-    # JSON's objects are read as pairs.
-    return dict(cell) if isinstance(cell, tuple) else cell
-
-
-def _texts(cell: Any) -> list[str]:
-    """One, several, or the hub's form of SQuAD's answers."""
-    cell = fields.get("text") if isinstance(fields := _fields(cell), dict) else cell
-    texts = [
-        str(each) if type(each) is int else each for each in (cell if isinstance(cell, list) else [cell])
-    ]
-    if not texts or not all(_text(each).strip() for each in texts):
-        raise _Unfit("holds no label")
-    return texts
-
-
-def tag_names(tags: Sequence[Any], classes: Sequence[str]) -> list[str]:
-    spelt = list(map(str, tags))
-    if not all(each.isdecimal() for each in spelt):
-        return spelt
-    if max(map(int, spelt)) >= len(classes):
-        raise ValueError(f'holds the tag {max(map(int, spelt))}, which "classes" gives no name')
-    return [classes[int(each)] for each in spelt]
-
-
-def _sample(files: DatasetFiles, position: int, cells: dict[str, Any]) -> Sample:
-    contents, role = files.contents, "label"
-    try:
-        match contents.label:
-            case "tags":
-                label: Any = tag_names(_items(cells[role]), files.classes)
-            case "none":
-                label = None
-            case kind:
-                label = {"class": _class, "number": _number, "texts": _texts}[kind](cells[role])
-        sample = Sample(str(position), label, group=str(cells["group"]).strip() if "group" in cells else None)
-        if contents.medium != "text":
-            role = contents.medium
-            return _with_file(files, sample, _fields(cells[role]))
-        parts: dict[str, Any] = {}
-        for role in contents.parts:
-            parts[role] = (
-                list(map(_text, _items(cells[role]))) if contents.label == "tags" else _text(cells[role])
-            )
-            if contents.label == "tags" and len(parts[role]) != len(label):
-                raise _Unfit(f"has {len(parts[role])} words for {len(label)} tags")
-    except ValueError as error:
-        raise _Unfit(f'"{files.columns.get(role, role)}" {error} here; mend or remove the row') from None
-    return replace(sample, content=parts["text"] if list(parts) == ["text"] else parts)
-
-
-def _with_file(files: DatasetFiles, sample: Sample, cell: Any) -> Sample:
-    """The hub stores its bytes. Elsewhere it is a path from the table's folder."""
-    if isinstance(cell, dict):
-        cell = cell.get("bytes") or cell.get("path")
-    if isinstance(cell, bytes):
-        return replace(sample, content=cell)
-    path = posixpath.normpath(
-        posixpath.join(posixpath.dirname(files.name), _text(cell).strip().replace("\\", "/"))
-    )
-    if path.startswith(("/", "../")):
-        raise _Unfit("leaves the table's folder")
-    return replace(sample, id=path)
-
-
-def _stored_classes(files: DatasetFiles) -> Sequence[str]:
-    """The hub's Parquet files name a list's numbers in their metadata."""
+def stored_classes(tree: Tree, name: str, column: str) -> list[str]:
+    """The hub's Parquet files name the numbers of a column, or of its lists, in their metadata."""
+    with tree.open(name) as stream:
+        if (start := stream.read(4)) != b"PAR1":
+            return []
+        content = start + stream.read()
     import pyarrow.parquet
 
     try:
-        with files.tree.open(files.name) as stream:
-            metadata = pyarrow.parquet.read_schema(pyarrow.BufferReader(stream.read())).metadata
-        feature = json.loads(metadata[b"huggingface"])["info"]["features"][
-            files.columns.get("label", "label")
-        ]
-        return list(map(str, (feature[0] if isinstance(feature, list) else feature["feature"])["names"]))
-    except (pyarrow.ArrowException, OSError, ValueError, LookupError, TypeError):
-        return ()
+        metadata = pyarrow.parquet.read_schema(pyarrow.BufferReader(content)).metadata
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        feature = (
+            features.get(column) or {key.casefold(): features[key] for key in features}[column.casefold()]
+        )
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return list(map(str, feature["names"]))
+    except (pyarrow.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []
+
+
+def _label_reader(files: DatasetFiles, labels: Sequence[Any]) -> Callable[[Any], Any]:
+    """Some cells can be understood only beside the rest of their column."""
+    kind, stored = files.contents.label, partial(stored_classes, files.tree, files.name)
+    column = files.columns.get("label", "label")
+    if kind == "texts":
+        return cells.texts_in
+    if kind == "tags":
+        classes = files.classes or stored(column)
+        return lambda cell: cells.tag_names(cells.items_in(cell), classes)
+    is_missing = [str(each).strip() in ("-1", "-1.0") for each in labels]
+    # Elsewhere, -1 is a fair class or score.
+    marks_none = any(is_missing) and (all(is_missing) or bool(stored(column)))
+    has_commas = any(map(cells.shows_decimal_comma, labels))
+
+    def read(cell: Any) -> Any:
+        label = cells.class_in(cell) if kind == "class" else cells.number_in(cell, has_commas)
+        if marks_none and float(label) == -1:
+            raise cells.Unfit(cells.NO_LABEL)
+        return label
+
+    return read
+
+
+def _part_reader(files: DatasetFiles) -> Callable[[Any], Any]:
+    contents = files.contents
+    if contents.medium != "text":
+        return partial(cells.file_in, table=files.name)
+    if contents.label == "tags":
+        return lambda cell: list(map(cells.text_in, cells.items_in(cell)))
+    return cells.filled_text_in if contents.parts[1:] else cells.text_in
 
 
 def _samples(files: DatasetFiles, positions: Iterator[int]) -> Iterator[Sample]:
-    if files.contents.label == "tags" and not files.classes:
-        files = replace(files, classes=_stored_classes(files))
-    roles = [*files.contents.roles, *["group"] * ("group" in files.columns)]
-    for line, cells in read_rows(files.tree, files.name, [files.columns.get(role, role) for role in roles]):
-        try:
-            yield _sample(files, next(positions), dict(zip(roles, cells, strict=True)))
-        except _Unfit as error:
-            raise ManifestError(Problem(Path(files.tree.describe(files.name)), line, str(error))) from None
+    contents, where = files.contents, Path(files.tree.describe(files.name))
+    roles = [*contents.roles, *["group"] * ("group" in files.columns)]
+    columns = [files.columns.get(role, role) for role in roles]
+    rows = list(read_rows(files.tree, files.name, columns))
+    readers = dict.fromkeys(roles, _part_reader(files)) | {"group": lambda cell: cells.class_in(cell).strip()}
+    if "label" in roles:
+        readers["label"] = _label_reader(files, [row[roles.index("label")] for _, row in rows])
+    for line, row in rows:
+        parts = {
+            role: read_cell(readers[role], cell, column, where, line)
+            for role, column, cell in zip(roles, columns, row, strict=True)
+        }
+        sample = Sample(str(next(positions)), parts.pop("label", None), group=parts.pop("group", None))
+        first = parts[roles[0]]
+        if contents.medium != "text":
+            yield replace(sample, content=first) if isinstance(first, bytes) else replace(sample, id=first)
+        elif contents.label == "tags" and len(first) != len(sample.label):
+            cause = f"{len(first)} words have {len(sample.label)} tags; give each word one"
+            raise ManifestError(Problem(where, line, cause))
+        else:
+            yield replace(sample, content=first if list(parts) == ["text"] else parts)
+
+
+def _require_all_parts(names: Sequence[str], folder: str) -> None:
+    found = defaultdict(set)
+    for name in names:
+        if part := PART.search(name):
+            found[name[: part.start()], int(part["count"])].add(part["number"])
+    for (split, expected), numbers in found.items():
+        if len(numbers) < expected:
+            raise InputError(
+                f'"include" finds {len(numbers)} of the {expected} files of {split} in {folder}; take them '
+                'all, or read one alone with "format: table"'
+            )
 
 
 def _read_split(files: DatasetFiles) -> Iterator[Sample]:
-    every = sorted(name for name in files.tree.names() if name.endswith(".parquet"))
+    folder = files.tree.describe("")
+    every = sorted(name for name in files.tree.names() if name.lower().endswith(".parquet"))
     if not (names := [name for name in every if fnmatchcase(name, str(files.include))]):
-        raise InputError(
-            f'"include" fits no Parquet file of {files.tree.describe("")}; it has {listing(every) or "none"}'
-        )
+        raise InputError(f'"include" fits no Parquet file of {folder}; it has {listing(every) or "none"}')
+    _require_all_parts(names, folder)
     positions = count()
     return chain.from_iterable(_samples(replace(files, name=name), positions) for name in names)
 

@@ -4,11 +4,14 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import median_low
 from typing import Any
 
+from modelassay.datasets.headers import is_usual_header
 from modelassay.errors import InputError, ManifestError, Problem, listing
 from modelassay.files import decode_text
 from modelassay.protocols import Tree
@@ -18,6 +21,7 @@ _MAX_TITLE_LINES = 20
 # Past a comment or a code fence too, so that the complaint is about that line.
 _JSON_START = re.compile(r"\s*((#|//|```).*\n\s*)?(\{|\[\s*\{)")
 _TOTALS = ("total", "totals", "grand total", "sum")
+_NUMBER = re.compile(r"\s*-?\d[\d.,]*\s*")
 _QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
 
 # The line, and a cell of each wanted column.
@@ -42,7 +46,7 @@ def read_rows(tree: Tree, name: str, wanted: Sequence[str]) -> Iterator[_Row]:
     elif _JSON_START.match(text := decode_text(content, where)):
         rows = _json_rows(text, wanted, where)
     elif all(name.isdecimal() and name.isascii() for name in wanted):
-        rows = _numbered_rows(text, [int(name) - 1 for name in wanted], where)
+        rows = _numbered_rows(text, wanted, where)
     else:
         rows = _delimited_rows(text, wanted, where)
     return rows
@@ -130,29 +134,82 @@ def _delimited_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_
                 f"mend the row, and quote text that holds {delimiter!r}"
             )
             raise ManifestError(Problem(where, line, message))
-        if not cells[positions[0]].strip():
-            raise ManifestError(Problem(where, line, f'"{wanted[0]}" is empty here; fill or remove the row'))
+    return _chosen_cells(rows, positions, wanted, where)
+
+
+def _chosen_cells(
+    rows: Sequence[_Row], positions: Sequence[int], wanted: Sequence[str], where: Path
+) -> Iterator[_Row]:
     found = [(line, [cells[position] for position in positions]) for line, cells in rows]
+    for line in (line for line, cells in found if not cells[0].strip()):
+        raise ManifestError(Problem(where, line, f'"{wanted[0]}" is empty here; fill or remove the row'))
     _refuse_totals(found, where)
     return iter(found)
 
 
-def _numbered_rows(text: str, positions: Sequence[int], where: Path) -> Iterator[_Row]:
-    """With no header. Tab-separated rows may have more fields at the end, as the STS Benchmark's do."""
-    lines = text.split("\n")
-    first = next((line for line in lines if line.strip()), "")
-    delimiter = "\t" if "\t" in first else max(_DELIMITERS, key=first.count)
-    with_quotes = [cell for line in lines for cell in line.split("\t") if '"' in cell]
-    is_quoted = delimiter != "\t" or all(map(_QUOTED_FIELD.fullmatch, with_quotes))
+def _numbered_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_Row]:
+    """With no header, so it is the rows that must settle the delimiter."""
+    lines, positions = text.split("\n"), [int(name) - 1 for name in wanted]
+    if min(positions) < 0:
+        raise InputError(f'the columns of {where} count from 1; mend "columns"')
+    filled = [line for line in lines if line.strip()]
+    common = [each for each in _DELIMITERS if 2 * sum(each in line for line in filled) > len(filled)]
+    # The most frequent is the one to complain about, if none fits.
+    first, *others = ["\t"] if "\t" in common else sorted(common or ",", key=text.count, reverse=True)
+    readings = {}
+    for delimiter in others:
+        with suppress(ManifestError):
+            readings[delimiter] = _even_rows(lines, delimiter, max(positions), where)
+    with suppress(*[ManifestError] * bool(readings)):
+        readings[first] = _even_rows(lines, first, max(positions), where)
+    rows, *rivals = readings.values()
+    if rivals:
+        cause = f"the fields may be parted by {' or by '.join(map(repr, readings))}"
+        raise ManifestError(Problem(where, rows[0][0], f'{cause}; add a header, and name it in "columns"'))
+    if rows and _is_header(rows, positions):
+        remedy = 'name its cells in "columns", or if it is a sample, put a header above it and name those'
+        raise ManifestError(Problem(where, rows[0][0], f"this row looks like a header; {remedy}"))
+    return _chosen_cells(rows, positions, wanted, where)
+
+
+def _even_rows(lines: Sequence[str], delimiter: str, last: int, where: Path) -> list[tuple[int, list[str]]]:
+    is_tabbed, first = delimiter == "\t", next((line for line in lines if delimiter in line), "")
+    with_quotes = (cell for line in lines for cell in line.split("\t") if '"' in cell)
+    is_quoted = not is_tabbed or all(map(_QUOTED_FIELD.fullmatch, with_quotes))
     rows = _split(
-        lines, 1, where, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+        lines,
+        1,
+        where,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
+        skipinitialspace=not is_tabbed and 0 < first.count(delimiter) == first.count(f"{delimiter} "),
     )
     usual = median_low([len(cells) for _, cells in rows] or [0])
+    widths = Counter(len(cells) for _, cells in rows)
     for line, cells in rows:
-        if min(positions) < 0 or len(cells) <= max(positions) or (delimiter != "\t" and len(cells) != usual):
-            message = f'{len(cells)} fields; mend the row, or "columns", which counts from 1'
+        # Many of the STS Benchmark's rows end in two more fields. One that is alone has a stray tab.
+        is_common = is_tabbed and widths[len(cells)] > max(1, len(rows) // 100)
+        if len(cells) != usual and not is_common:
+            message = f"{len(cells)} fields, and most rows have {usual}; mend or remove the row"
             raise ManifestError(Problem(where, line, message))
-        yield line, [cells[position] for position in positions]
+        if len(cells) <= last:
+            message = f'{len(cells)} fields, and "columns" names number {last + 1}; mend either'
+            raise ManifestError(Problem(where, line, message))
+    return rows
+
+
+def _is_header(rows: Sequence[_Row], positions: Sequence[int]) -> bool:
+    """By its names, by the numbers that pandas gives columns with none, or by a word above numbers."""
+    (_, first), *others = rows
+    numbers = [cell.strip() for cell in first if cell.strip()]
+    if any(is_usual_header(first[position]) for position in positions) or (
+        numbers[1:] and numbers == list(map(str, range(len(numbers))))
+    ):
+        return True
+    return len(others) > 1 and any(
+        not _NUMBER.fullmatch(first[position]) and all(_NUMBER.fullmatch(row[position]) for _, row in others)
+        for position in positions
+    )
 
 
 def _split(lines: Sequence[str], first: int, where: Path, **dialect: Any) -> list[tuple[int, list[str]]]:

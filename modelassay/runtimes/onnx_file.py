@@ -12,7 +12,7 @@ from modelassay.protocols import TensorSpec, Tree
 Message: TypeAlias = defaultdict[int, list[memoryview]]
 
 GRAPH_INITIALIZER, TENSOR_NAME = 5, 8
-_MODEL_GRAPH, _GRAPH_INPUT = 7, 11
+_MODEL_GRAPH, _GRAPH_INPUT, _GRAPH_OUTPUT = 7, 11, 12
 _VALUE_NAME, _VALUE_TYPE, _TYPE_TENSOR, _TENSOR_SHAPE, _SHAPE_DIMENSION, _DIMENSION_SIZE = 1, 2, 1, 2, 1, 1
 _VARINT, _SIZED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
@@ -54,7 +54,7 @@ def _size(dimension: memoryview) -> int | None:
     return sizes[0] if sizes and 0 < sizes[0] < 2**63 else None
 
 
-def _input(value: Message) -> TensorSpec:
+def _tensor(value: Message) -> TensorSpec:
     tensor = parse(parse(value[_VALUE_TYPE][0])[_TYPE_TENSOR][0])
     sizes = [_size(each) for shape in tensor[_TENSOR_SHAPE] for each in parse(shape)[_SHAPE_DIMENSION]]
     return TensorSpec(str(value[_VALUE_NAME][0], errors="replace"), shape=tuple(sizes) or None)
@@ -67,6 +67,14 @@ def signature(tree: Tree, name: str) -> Sequence[TensorSpec]:
         # Older files list their weights among the inputs.
         weights = {bytes(parse(each)[TENSOR_NAME][0]) for each in graph[GRAPH_INITIALIZER]}
         values = map(parse, graph[_GRAPH_INPUT])
-        return [_input(value) for value in values if bytes(value[_VALUE_NAME][0]) not in weights]
+        return [_tensor(value) for value in values if bytes(value[_VALUE_NAME][0]) not in weights]
+    except (LookupError, ValueError):
+        return ()
+
+
+def stated_outputs(tree: Tree, name: str) -> Sequence[TensorSpec]:
+    try:
+        with tree.open(name) as file:
+            return [_tensor(parse(each)) for each in read_graph(file)[_GRAPH_OUTPUT]]
     except (LookupError, ValueError):
         return ()

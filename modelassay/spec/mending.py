@@ -64,7 +64,8 @@ def _plain(value: Any) -> Any:
 
 
 def shortest(step: Step, task: str) -> Json | str:
-    defaults = {field.name: field.default for field in fields(MODALITIES[task].steps[step.name])}
+    classes = {**MODALITIES[task].decoders, **MODALITIES[task].steps}
+    defaults = {field.name: field.default for field in fields(classes[step.name])}
     options = {name: _plain(value) for name, value in step.options.items() if value != defaults[name]}
     return {step.name: options} if options else step.name
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from modelassay.cli.grammar.commands import Commands, positive
 
 MODEL_HELP = "a name, NAME@VERSION, a manifest's file, or a checkpoint: a path or hf://OWNER/NAME"
-DATASET_HELP = "a name, a manifest's file, a table, or a folder of photos (default: the model's)"
+DATASET_HELP = "a name, a manifest's file, or plain data: a file or a folder (default: the model's)"
 _NUMBER = r"(\d{1,9}(\.\d{0,9})?|\.\d{1,9})"
 _LATENCIES = ("p50_ms", "p90_ms", "p99_ms")
 Pairs = list[tuple[str, str]]
@@ -41,10 +41,7 @@ class _Merge(argparse.Action):
 
 
 def _columns(text: str) -> Pairs:
-    found = pairs(text, "text=NAME,label=NAME")
-    if any(role not in ("text", "label") for role, _ in found):
-        raise argparse.ArgumentTypeError(f"write {text!r} as text=NAME,label=NAME")
-    return found
+    return pairs(text, "ROLE=NAME,ROLE=NAME, such as text=body,label=queue")
 
 
 def _label_map(text: str) -> Pairs:
@@ -89,7 +86,9 @@ def margins(text: str) -> list[tuple[str, Margin]]:
 
 def add_hints(sub: argparse.ArgumentParser, *, labels: bool = True) -> None:
     group = sub.add_argument_group("without a manifest")
-    merged = [("columns", _columns, "text=NAME,label=NAME", "of a table (default: by their headers)")]
+    merged = [
+        ("columns", _columns, "ROLE=NAME,…", "of a table, such as text=body (default: by their headers)")
+    ]
     merged += [
         ("label-map", _label_map, "CLASS=LABEL,…", "the data's label for each class of a model")
     ] * labels
@@ -97,6 +96,7 @@ def add_hints(sub: argparse.ArgumentParser, *, labels: bool = True) -> None:
         group.add_argument(
             f"--{flag}", type=parse, action=_Merge, default={}, metavar=metavar, help=help_text
         )
+    group.add_argument("--task", metavar="TASK", help="where the checkpoint or the data could be for several")
     group.add_argument("--builder", metavar="FILE:FUNCTION", help="makes the module that a state dict fits")
 
 
@@ -152,16 +152,21 @@ def add_commands(commands: Commands) -> None:
 
     new = commands.add("new", "drafting", "draft a commented manifest of a checkpoint", manifests=True)
     new.add_argument("source", nargs="?", metavar="SOURCE", help="a path, or hf://OWNER/NAME")
-    new.add_argument("--dataset", metavar="DATA", help="its dataset; a table or a folder is drafted too")
+    new.add_argument("--dataset", metavar="DATA", help="its dataset; plain data is drafted too")
     add_save(new)
     add_hints(new)
 
     predict = commands.add("predict", "predict", "try a model on your own files or texts", manifests=True)
     predict.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     predict.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="a file, a folder, a table of texts, or a text"
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="a file, a folder, a table or a text; a question and its context, or a pair, one after the other",
     )
-    predict.add_argument("--top", type=positive, default=3, metavar="N", help="classes to give (default: 3)")
+    predict.add_argument(
+        "--top", type=positive, metavar="N", help="classes or boxes to give (default: 3, or boxes from 50%%)"
+    )
     for kind in ("target", "stack"):
         predict.add_argument(f"--{kind}", metavar="NAME", help="as for `run`")
     add_hints(predict, labels=False)

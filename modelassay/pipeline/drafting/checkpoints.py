@@ -1,25 +1,38 @@
 """What kind of checkpoint a source holds, and what lies beside it."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from modelassay.artifacts.sources import Place, Sources
 from modelassay.errors import InputError, listing
+from modelassay.modalities.image_recipes import PROCESSOR_CONFIG
+from modelassay.pipeline.drafting.cards import read_card
 from modelassay.pipeline.drafting.draft import within
 from modelassay.pipeline.published import read_files
-from modelassay.protocols import Json, Published
+from modelassay.protocols import Json, Published, TensorSpec
 from modelassay.registry import RUNTIMES
+from modelassay.runtimes.onnx_file import stated_outputs
 from modelassay.spec.source import HubPath, Source
 
-IMAGES, TEXTS = "image-classification", "text-classification"
-_CONFIG = "config.json"
-_PUBLISHED = (_CONFIG, "preprocessor_config.json", "tokenizer_config.json")
+_CONFIG, _PROCESSORS = "config.json", "processor_config.json"
+GENERATION_CONFIG, SPECIAL_TOKENS, MODULES = (
+    "generation_config.json",
+    "special_tokens_map.json",
+    "modules.json",
+)
+_PUBLISHED = (
+    _CONFIG,
+    PROCESSOR_CONFIG,
+    _PROCESSORS,
+    "tokenizer_config.json",
+    SPECIAL_TOKENS,
+    GENERATION_CONFIG,
+)
 _BY_ENDING = {".onnx": "onnx", ".keras": "keras", ".pt2": "torch-export"}
 _TORCH_ENDINGS = (".pt", ".pth", ".ts", ".bin", ".ckpt", ".safetensors", ".jit", ".torchscript")
-_ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz")
-_HEADS = {"ForSequenceClassification": TEXTS, "ForImageClassification": IMAGES}
+ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,18 @@ class Checkpoint:
     # The folder whose configuration describes it, if any: itself, or one around a lone file.
     home: tuple[Source, Place] | None
     published: Published
+    # Those that an ONNX file states.
+    outputs: Sequence[TensorSpec]
+    # The metadata of its card. One beside a lone file may describe other weights, and is not read.
+    card: Json
+
+    @property
+    def whereabouts(self) -> str:
+        """Of its configuration, for a reason."""
+        return "beside it" if self.place.name else "that comes with it"
+
+    def holds(self, name: str) -> bool:
+        return bool(self.home and self.home[1].tree.holds(name))
 
     @property
     def framework(self) -> str:
@@ -46,7 +71,7 @@ def _framework(model_format: str) -> str:
 
 def open_checkpoint(source: Source, sources: Sources) -> Checkpoint:
     place = sources.locate(source)
-    if is_archive := place.name.lower().endswith(_ARCHIVE_ENDINGS):
+    if is_archive := place.name.lower().endswith(ARCHIVE_ENDINGS):
         place = sources.folder(source)
         tops = {name.partition("/")[0] for name in place.tree.names()}
         if len(tops) == 1 and not place.tree.holds(top := tops.pop()):
@@ -61,9 +86,15 @@ def open_checkpoint(source: Source, sources: Sources) -> Checkpoint:
     files = read_files(home[1], _PUBLISHED) if home else {}
     if place.name and not {"model_type", "pretrained_cfg"} & files.get(_CONFIG, {}).keys():
         home, files = None, {}
+    # transformers 5 keeps a processor's settings in one file, and prefers them to the older one.
+    for key in ("image_processor", "feature_extractor", "audio_processor"):
+        if isinstance(nested := files.get(_PROCESSORS, {}).get(key), dict):
+            files[PROCESSOR_CONFIG] = nested
     signature = RUNTIMES[_framework(model_format)].formats[model_format].signature
     inputs = signature(place.tree, place.name) if signature else ()
-    return Checkpoint(source, place, model_format, home, Published(files, inputs))
+    outputs = stated_outputs(place.tree, place.name) if model_format == "onnx" else ()
+    card = {} if place.name else read_card(place)
+    return Checkpoint(source, place, model_format, home, Published(files, inputs), outputs, card)
 
 
 def _folders_around(source: Source) -> Iterator[Source]:
@@ -126,27 +157,3 @@ def _file_format(file: Place) -> str:
         if "constants.pkl" in members
         else "state-dict"
     )
-
-
-def stated_task(checkpoint: Checkpoint) -> tuple[str, str] | None:
-    """The task, and what says so."""
-    config, inputs = checkpoint.config, checkpoint.published.inputs
-    if (problem := config.get("problem_type")) in ("regression", "multi_label_classification"):
-        raise InputError(
-            f"{checkpoint.place} was trained for {problem}; only models that give one class can be scored"
-        )
-    if isinstance(classes := config.get("architectures"), list) and classes:
-        for head, task in _HEADS.items():
-            if head in str(classes[0]):
-                return task, f"its {_CONFIG} names {classes[0]}"
-        raise InputError(
-            f"{checkpoint.place} is a {classes[0]}, which has no head that classifies a text or an image; "
-            "name a checkpoint that was fine-tuned for that"
-        )
-    if "pretrained_cfg" in config or checkpoint.format == "timm":
-        return IMAGES, "timm's models take images"
-    if len(inputs) == 1 and len(inputs[0].shape or ()) == 4:
-        return IMAGES, "its input has four dimensions"
-    if "vocab_size" in config or any("ids" in each.name for each in inputs):
-        return TEXTS, "it takes token ids"
-    return None

@@ -1,154 +1,291 @@
 """A dataset's manifest, from the shape of its files."""
 
+import json
+import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from glob import escape
 from pathlib import Path
 
+import numpy as np
+
 from modelassay.artifacts.sources import Place, Sources
-from modelassay.datasets.images import CLASS_FOLDERS, IMAGE_LIST
-from modelassay.datasets.tables import MissingColumns, read_rows
-from modelassay.errors import InputError, ManifestError, Problem, listing
-from modelassay.pipeline.drafting import imagenet
-from modelassay.pipeline.drafting.checkpoints import IMAGES, TEXTS
-from modelassay.pipeline.drafting.draft import Key, pinned, source_keys, within
-from modelassay.protocols import DatasetFiles
-from modelassay.registry import MODALITIES
-from modelassay.spec.source import Source
+from modelassay.datasets.arrays import open_npz
+from modelassay.datasets.headers import usual_headers
+from modelassay.datasets.images import is_notice, is_photo
+from modelassay.datasets.reading import read_text
+from modelassay.datasets.records import PART
+from modelassay.datasets.transcripts import is_clip, is_transcript_list
+from modelassay.errors import InputError, listing
+from modelassay.pipeline.drafting import tasks
+from modelassay.pipeline.drafting.checkpoints import ARCHIVE_ENDINGS
+from modelassay.pipeline.drafting.columns import UnknownColumn, require_known_roles, table_keys
+from modelassay.pipeline.drafting.draft import Key, dataset_head, labels_key, pinned, within
+from modelassay.pipeline.drafting.photos import first_listed, listed_beside, photo_keys
+from modelassay.protocols import Json
+from modelassay.registry import DATASET_FORMATS, MODALITIES
+from modelassay.spec.source import HubPath, Source
 
-_USUAL_HEADERS = {
-    "text": ("text", "sentence", "body", "review", "content", "message", "comment", "tweet", "utterance"),
-    "label": ("label", "labels", "class", "category", "target", "sentiment", "intent"),
-}
-_ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-_LIST_ENDINGS = (".txt", ".csv", ".tsv")
 TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".parquet")
-_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test"}
+PHOTO_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_IDX_IMAGES = re.compile(r"images([-.])idx\d")
+# COCO's other annotations have the same form, and no boxes or only those of people.
+_COCO_OTHERS = ("captions_", "person_keypoints_", "stuff_", "panoptic_")
+# More than these are each about one photo.
+_MOST_JSON_FILES = 8
+_ENTITY_TAG = re.compile(r"O|[BIES][-_].+")
 
 
-def dataset_keys(source: Source, columns: Mapping[str, str], sources: Sources) -> list[Key]:
+def dataset_keys(
+    source: Source, columns: Mapping[str, str], wanted: Sequence[str], sources: Sources
+) -> list[Key]:
+    """The first is the task: one of those that are `wanted`, if the data can be for any of them."""
     place = sources.locate(source)
-    source = pinned(source, place)
-    if place.name and not place.name.lower().endswith(_ARCHIVE_ENDINGS):
-        first = None if columns else _first_photo(place)
-        return _listed_beside(source, place, first) if first else _table(source, place, columns)
-    folder = sources.folder(source)
-    if columns or all(not name.lower().endswith((".jpg", ".jpeg", ".png")) for name in folder.tree.names()):
-        tables = [name for name in folder.tree.names() if name.lower().endswith(TABLE_ENDINGS)]
-        if len(tables) == 1 and not _first_photo(Place(folder.tree, tables[0])):
-            table = within(source, tables[0], is_archive=bool(place.name))
-            return _table(table, sources.file(table), columns)
-        if columns or len(tables) > 1:
-            raise InputError(
-                f"{folder} is a folder; name one table (it holds {listing(tables or folder.tree.names())})"
-            )
-    return list(_photos(source, folder, sources, is_archive=bool(place.name)))
+    data = _Data(pinned(source, place), columns, wanted, sources)
+    is_archive = place.name.lower().endswith(ARCHIVE_ENDINGS)
+    keys = data.file() if place.name and not is_archive else replace(data, is_archive=is_archive).folder()
+    if columns and all(key.name != "columns" for key in keys):
+        raise InputError(f"{place} is read as {keys[1].value}, which has no columns; leave out --columns")
+    return keys
 
 
-def _head(task: str, dataset_format: str, why: str, source: Source) -> list[Key]:
-    places = [Key(name, value) for name, value in source_keys(source).items()]
-    return [Key("task", task), Key("format", dataset_format, why), *places]
+def _json_object(file: Place) -> Json:
+    """Empty for anything else, such as JSON Lines."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(content := json.loads(read_text(file.tree, file.name)[0]), dict):
+            return content
+    return {}
 
 
-def _table(source: Source, file: Place, given: Mapping[str, str]) -> list[Key]:
-    columns = choose_columns(file, list(_USUAL_HEADERS), given)
-    why = "" if columns == given else "by their headers; --columns text=NAME,label=NAME names others"
-    return [*_head(TEXTS, "table", "a table of labelled texts", source), Key("columns", columns, why)]
+def _first_lines(file: Place) -> list[str]:
+    return [line.strip() for line in read_text(file.tree, file.name)[0].split("\n", 20)[:20] if line.strip()]
 
 
-def choose_columns(file: Place, roles: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
-    """Never by position: a header must be the role's own name, or the only one that is usual for it."""
-    columns = {role: given.get(role, role) for role in roles}
-    try:
-        next(read_rows(file.tree, file.name, list(columns.values())), None)
-        return columns
-    except MissingColumns as error:
-        header, [problem] = {cell.strip().casefold(): cell for cell in error.header}, error.problems
-        found = listing((f'"{cell[:40]}"' for cell in error.header), 20)
-    for role, name in columns.items():
-        usual = [cell for folded, cell in header.items() if folded in _USUAL_HEADERS[role]]
-        if name.strip().casefold() in header:
-            continue
-        if role in given or len(usual) != 1:
-            fault = (
-                f'there is no column "{name}"'
-                if role in given
-                else f"no header says which column is the {role}"
-            )
-            flag = ",".join(f"{each}=NAME" for each in roles)
-            message = f"{fault}; choose from {found or 'none'} with --columns {flag}"
-            raise ManifestError(Problem(problem.file, problem.line, message))
-        columns[role] = usual[0]
-    return columns
+def _seems_tabular(file: Place) -> bool:
+    return all("\t" in line or line.startswith("{") for line in _first_lines(file))
 
 
-def _first_photo(file: Place) -> str | None:
-    """If the file is a list of photos with their classes."""
-    if not file.name.lower().endswith(_LIST_ENDINGS):
-        return None
-    try:
-        samples = IMAGE_LIST.read(
-            DatasetFiles(file.tree, "", (file.tree, file.name), {}, None, None, MODALITIES[IMAGES].contents)
-        )
-        return next((each.id for each in samples), None)
-    except ManifestError:
+def _is_coco(content: Json) -> bool:
+    return {"images", "annotations"} <= content.keys()
+
+
+def _split_pattern(name: str) -> str:
+    """What the Parquet files of one split share, as the hub's library or its converter names them."""
+    if part := PART.search(name):
+        return f"{escape(name[: part.start()])}-?????-of-{part['count']}*.parquet"
+    if re.search(r"(^|/)\d{4}\.parquet$", name):
+        return f"{escape(name[:-12])}????.parquet"
+    return escape(name)
+
+
+@dataclass(frozen=True)
+class _Data:
+    source: Source
+    columns: Mapping[str, str]
+    wanted: Sequence[str]
+    sources: Sources
+    is_archive: bool = False
+
+    def _inner(self, name: str) -> Source:
+        return within(self.source, name, is_archive=self.is_archive)
+
+    def _around(self) -> "_Data | None":
+        """The folder that holds it, unless it was downloaded alone."""
+        address, member = self.source.address, self.source.member
+        if member:
+            outer = self.source.model_copy(update={"member": posixpath.dirname(member) or None})
+            return replace(self, source=outer, is_archive=True)
+        if isinstance(address, Path):
+            return replace(self, source=Source(source=str(address.parent)), is_archive=False)
+        if isinstance(address, HubPath) and address.path:
+            folder = replace(address, path=posixpath.dirname(address.path))
+            return replace(self, source=Source(source=str(folder)), is_archive=False)
         return None
 
+    def _beside(self, file: Place, what: str) -> "_Data":
+        if not (around := self._around()):
+            raise InputError(f"{file} needs its {what}; name a folder or an archive that holds both")
+        return around
 
-def _image_list(photos: Source, labels: Source, name: str) -> list[Key]:
-    keys = source_keys(labels)
-    head = _head(IMAGES, "image-list", f"{name} lists photos with their classes", photos)
-    return [*head, Key("labels", keys if len(keys) > 1 else keys["source"])]
-
-
-def _listed_beside(source: Source, file: Place, first: str) -> list[Key]:
-    folders = (
-        [path.parent, *sorted(path.parent.iterdir())] if isinstance(path := source.address, Path) else []
-    )
-    found = [folder for folder in folders if (folder / first).is_file()]
-    if len(found) != 1:
-        raise InputError(
-            f"{file} lists photos, and {len(found)} folders beside it hold {first}; put the list into the "
-            "folder of its photos"
+    def _head(self, dataset_format: str, usual: str, why: str, source: Source | None = None) -> list[Key]:
+        held = (
+            each for each in self.wanted if DATASET_FORMATS[dataset_format].holds(MODALITIES[each].contents)
         )
-    return _image_list(Source(source=str(found[0])), source, file.name)
+        return dataset_head(next(held, usual), dataset_format, why, source or self.source)
 
-
-def _photos(source: Source, folder: Place, sources: Sources, *, is_archive: bool) -> Iterator[Key]:
-    names = folder.tree.names()
-    tops = {name.partition("/")[0] for name in names}
-    if len(tops) == 1 and any(name.count("/") > 1 for name in names):
-        inner = within(source, tops.pop(), is_archive=is_archive)
-        yield from _photos(inner, sources.folder(inner), sources, is_archive=is_archive)
-        return
-    lists = [
-        (name, each.removesuffix(first).rstrip("/"))
-        for name in names
-        if "/" not in name and (first := _first_photo(Place(folder.tree, name)))
-        for each in names
-        if f"/{each}".endswith(f"/{first}")
-    ]
-    if len(lists) > 1:
-        raise InputError(
-            f"{folder} has several sets of listed photos; name one list of {listing(dict(lists))}"
+    def folder(self) -> list[Key]:
+        folder = self.sources.folder(self.source)
+        names = [name for name in folder.tree.names() if not is_notice(name)]
+        tables = [name for name in names if name.lower().endswith(TABLE_ENDINGS)]
+        has_clips, has_photos = (
+            any(map(is_clip, names)),
+            any(name.lower().endswith(PHOTO_ENDINGS) for name in names),
         )
-    if lists:
-        [(name, inner_folder)] = lists
-        photos, labels = (within(source, each, is_archive=is_archive) for each in (inner_folder, name))
-        yield from _image_list(photos, labels, name)
-        return
-    samples = list(
-        CLASS_FOLDERS.read(DatasetFiles(folder.tree, "", None, {}, None, None, MODALITIES[IMAGES].contents))
-    )
-    classes = {each.label for each in samples}
-    if classes and {name.lower() for name in classes} <= _SPLITS:
-        raise InputError(f"{folder} holds the splits {listing(sorted(classes))}; name one of them")
-    yield from _head(
-        IMAGES,
-        "class-folders",
-        f"{len(samples)} files in {len(classes)} folders, each named for a class",
-        source,
-    )
-    if classes and all(re.fullmatch(r"n\d{8}", name) for name in classes):
-        known = imagenet.imagenet_classes(sources)
-        if classes <= {name.split()[0] for name in known}:
-            yield Key("classes", known, f"the folders are named for {imagenet.ORIGIN}")
+        if has_clips and not self.columns and any(map(is_transcript_list, names)):
+            return self._head("transcripts", tasks.SPEECH, "clips, with lists of their words")
+        if has_photos and not self.columns:
+            if boxes := self._coco_files(folder, names):
+                return self._one_of(boxes, folder)
+            return list(photo_keys(self.source, folder, self.sources, is_archive=self.is_archive))
+        if has_clips and not tables:
+            lists = [
+                name for name in names if name.lower().endswith(".txt") or posixpath.basename(name) == "text"
+            ]
+            return self._one_of(lists, folder, "transcripts.txt")
+        if parts := [name for name in names if name.lower().endswith(".parquet")]:
+            return self._one_of(
+                list({_split_pattern(name): name for name in parts[::-1]}.values())[::-1], folder
+            )
+        images = [name for name in names if _IDX_IMAGES.search(name)]
+        # Class folders of photos in a format that is rarer.
+        if not (tables or images) and all("/" in name and is_photo(name) for name in names) and names[1:]:
+            return list(photo_keys(self.source, folder, self.sources, is_archive=self.is_archive))
+        return self._one_of(tables or images or names, folder)
+
+    def _coco_files(self, folder: Place, names: Sequence[str]) -> list[str]:
+        files = [
+            name
+            for name in names
+            if name.lower().endswith(".json") and not posixpath.basename(name).startswith(_COCO_OTHERS)
+        ]
+        few = files if len(files) <= _MOST_JSON_FILES else []
+        return [name for name in few if _is_coco(_json_object(Place(folder.tree, name)))]
+
+    def _one_of(self, names: Sequence[str], folder: Place, lacking: str = "data") -> list[Key]:
+        if not names:
+            raise InputError(f"{folder} holds no {lacking}; add it, or name another folder")
+        if names[1:]:
+            how = "unpack it, and name" if self.is_archive else "name"
+            raise InputError(f"{folder} holds several sets of data; {how} one of {listing(names)}")
+        return replace(self, source=self._inner(names[0]), is_archive=False).file()
+
+    def file(self) -> list[Key]:
+        file = self.sources.file(self.source)
+        name = file.name.lower()
+        if name.endswith(ARCHIVE_ENDINGS) and not self.source.member:
+            return replace(self, is_archive=True).folder()
+        if name.endswith(".npz"):
+            return self._npz(file)
+        if _IDX_IMAGES.search(name):
+            return self._idx(file)
+        if name.endswith(".json"):
+            if _is_coco(content := _json_object(file)):
+                return self._coco(file, content)
+            if isinstance(content.get("data"), list):
+                return self._head("squad", tasks.ANSWERING, "questions, as SQuAD lays them out")
+        first = None if self.columns else first_listed(file)
+        if first and not is_clip(first):
+            return listed_beside(self.source, file, first)
+        return self._table(file) if name.endswith((*TABLE_ENDINGS, ".json")) else self._text(file)
+
+    def _table(self, file: Place) -> list[Key]:
+        task, keys = table_keys(file, self.columns, self.wanted)
+        pattern = _split_pattern(file.name)
+        is_part = pattern != escape(file.name) and "-of-00001" not in file.name
+        if not (is_part and (around := self._around())):
+            return [*dataset_head(task, "table", f"a table for {task}", self.source), *keys]
+        head = dataset_head(task, "parquet", f"all the files of the split of {file.name}", around.source)
+        return [*head, Key("include", pattern), *keys]
+
+    def _text(self, file: Place) -> list[Key]:
+        """A file whose name says nothing of its form."""
+        kinds = {MODALITIES[task].contents.label for task in self.wanted}
+        if not self.columns and (around := self._with_clips(file)):
+            head = self._head(
+                "transcripts", tasks.SPEECH, f"{file.name} gives the words of clips", around.source
+            )
+            return [*head, labels_key(self.source)]
+        by_number = all(each.isdecimal() for each in self.columns.values())
+        if by_number and ("tags" in kinds or (not kinds and self._is_conll(file))):
+            usual = {"words": "2", "label": "4"} if file.name.lower().endswith(".conllu") else {}
+            columns = usual | dict(self.columns)
+            why = "the words, and their parts of speech; --columns label=NUMBER names another" * bool(usual)
+            head = self._head("conll", tasks.TAGGING, "a word and its tag on each line")
+            return [*head, *[Key("columns", columns, why)] * bool(columns)]
+        if "none" in kinds and not self.columns:
+            return self._head("text", tasks.MODELLING, "one running text")
+        try:
+            return self._table(file)
+        except UnknownColumn:
+            if kinds or self.columns or _seems_tabular(file):
+                raise
+        task, form, *rest = self._head(
+            "text", tasks.MODELLING, "no header was found, so it is one running text"
+        )
+        return [task, replace(form, is_assumed=True), *rest]
+
+    def _with_clips(self, file: Place) -> "_Data | None":
+        """The folder around it, if it may be the list of the clips there."""
+        is_possible = tasks.SPEECH in self.wanted or (not self.wanted and "trans" in file.name.lower())
+        if not (is_possible or is_clip(first_listed(file) or "") or file.name == "text"):
+            return None
+        if not (around := self._around()):
+            return None
+        return around if any(map(is_clip, self.sources.folder(around.source).tree.names())) else None
+
+    def _is_conll(self, file: Place) -> bool:
+        if file.name.lower().endswith((".conll", ".conllu")) or "words" in self.columns:
+            return True
+        # Its first lines are enough, and a fault further down is then reported as one of a CoNLL file.
+        tags = [cells[-1] for line in _first_lines(file) if (cells := line.split())[1:] and cells[0] != "#"]
+        return not self.columns and bool(tags) and all(map(_ENTITY_TAG.fullmatch, tags))
+
+    def _idx(self, file: Place) -> list[Key]:
+        around, name = self._beside(file, "labels"), _IDX_IMAGES.sub(r"labels\1idx1", file.name)
+        if not file.tree.holds(name):
+            raise InputError(f"{file} has no {name} beside it; put its labels there")
+        return [
+            *self._head("idx", tasks.IMAGES, "arrays, as MNIST stores them"),
+            labels_key(around._inner(name)),
+        ]
+
+    def _coco(self, file: Place, content: Json) -> list[Key]:
+        try:
+            first = content["images"][0]["file_name"].replace("\\", "/")
+        except (LookupError, TypeError, AttributeError):
+            raise InputError(f'{file} lists no photo with a "file_name"; mend it') from None
+        # They lie beside it, or beside its folder of annotations.
+        around = self._beside(file, "photos")
+        for each in filter(None, (around, around._around())):
+            tree = self.sources.folder(each.source).tree
+            found = [
+                name[: -len(first)].rstrip("/") for name in tree.names() if f"/{name}".endswith(f"/{first}")
+            ]
+            if len(found) == 1 or "" in found:
+                photos = each._inner(min(found))
+                head = self._head("coco", tasks.DETECTION, f"{file.name} gives the boxes of photos", photos)
+                return [*head, labels_key(self.source)]
+            if found or "annotation" not in Path(str(file)).parent.name.lower():
+                break
+        raise InputError(
+            f"{file} lists {first}, and not just one folder beside it has that; put it with its photos"
+        )
+
+    def _npz(self, file: Place) -> list[Key]:
+        require_known_roles(self.columns, ["input", "image", "label", "group"])
+        usual = ("label", *usual_headers("label", MODALITIES[tasks.TENSORS].contents))
+        with open_npz(file.tree, file.name) as archive:
+            names = list(archive)
+            labels = (
+                [self.columns["label"]]
+                if "label" in self.columns
+                else [n for n in names if n.lower() in usual]
+            )
+            given = self.columns.get("input") or self.columns.get("image")
+            inputs = [given] if given else [n for n in names if n not in (*labels, self.columns.get("group"))]
+            if len(labels) != 1 or not inputs or not {*labels, *inputs} <= set(names):
+                raise InputError(
+                    f"say which arrays of {file} to use; choose from {listing(names)} with "
+                    "--columns input=NAME,label=NAME"
+                )
+            first, label = np.asarray(archive[inputs[0]]), np.asarray(archive[labels[0]])
+        are_photos = not inputs[1:] and first.dtype == np.uint8 and first.ndim in (3, 4)
+        is_classified = are_photos and label.ndim == 1 and label.dtype.kind in "iuU"
+        head = self._head(
+            "npz", tasks.IMAGES if is_classified else tasks.TENSORS, "a row of each array a sample"
+        )
+        chosen = {} if inputs[1:] else {MODALITIES[head[0].value].contents.roles[0]: inputs[0]}
+        chosen |= {"label": labels[0]} | {key: self.columns[key] for key in self.columns.keys() & {"group"}}
+        return [*head, Key("columns", chosen, "by their names; --columns input=NAME,label=NAME names others")]

@@ -16,7 +16,7 @@ from modelassay.spec.source import HubPath, Source
 
 _WIDTH = 110
 # Each of their items gets a line.
-_ITEMISED = ("preprocess", "claims")
+_ITEMISED = ("preprocess", "postprocess", "claims")
 
 
 @dataclass(frozen=True)
@@ -108,3 +108,13 @@ def within(source: Source, name: str, *, is_archive: bool) -> Source:
     if is_archive:
         return source.model_copy(update={"member": "/".join(filter(None, [source.member, name]))})
     return source.model_copy(update={"source": f"{source.source.rstrip('/')}/{name}"})
+
+
+def dataset_head(task: str, dataset_format: str, why: str, source: Source) -> list[Key]:
+    places = [Key(name, value) for name, value in source_keys(source).items()]
+    return [Key("task", task), Key("format", dataset_format, why), *places]
+
+
+def labels_key(labels: Source) -> Key:
+    keys = source_keys(labels)
+    return Key("labels", keys if len(keys) > 1 else keys["source"])

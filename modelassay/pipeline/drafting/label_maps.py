@@ -2,15 +2,18 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from modelassay.artifacts.sources import Sources
-from modelassay.datasets.labels import match_labels
+from modelassay.datasets.labels import classes_in, match_labels, match_named_only
 from modelassay.datasets.name_matching import LabelMismatch
 from modelassay.datasets.shards import read_index
 from modelassay.datasets.spelling import NameList, canonical_label
 from modelassay.errors import InputError, listing
 from modelassay.pipeline.drafting.draft import Key
 from modelassay.pipeline.planning import class_lists
+from modelassay.protocols import LABELS_WITH_CLASSES
+from modelassay.registry import MODALITIES
 from modelassay.spec.request import Request
 
 _WHY = "from --label-map"
@@ -38,13 +41,16 @@ def _flags(proposal: Mapping[str, str]) -> str:
 
 def require_matching_labels(requests: Sequence[Request], given: Mapping[str, str], sources: Sources) -> None:
     """Before any of the models runs, so that one map can be offered for all."""
-    labels: dict[str, set[str]] = {}
+    labels: dict[str, list[Any]] = {}
     faults, proposal = [], dict(given)
     for request in requests:
+        if (kind := MODALITIES[request.model.task].contents.label) not in LABELS_WITH_CLASSES:
+            continue
         if (name := request.dataset.name) not in labels:
-            labels[name] = {sample.label for sample in read_index(request.dataset, sources).samples}
-        used, lists = sorted(labels[name]), class_lists(request, sources)
-        if not lists.model and not all(canonical_label(label).isdecimal() for label in used):
+            labels[name] = [sample.label for sample in read_index(request.dataset, sources).samples]
+        used, lists = sorted(classes_in(labels[name], kind)), class_lists(request, sources)
+        are_positions = kind == "class" and all(canonical_label(label).isdecimal() for label in used)
+        if not (lists.model or are_positions):
             faults.append(
                 f"{request.model.name}: it doesn't name its classes, so say which of the labels "
                 f"{listing(used)} each of its outputs stands for"
@@ -52,7 +58,10 @@ def require_matching_labels(requests: Sequence[Request], given: Mapping[str, str
             proposal |= {str(position): "LABEL" for position in range(min(len(used), 20))}
             continue
         try:
-            match_labels(used, lists.dataset, lists.model, request.model.label_map)
+            if kind == "class":
+                match_labels(used, lists.dataset, lists.model, request.model.label_map)
+            else:
+                match_named_only(labels[name], kind, lists.model, request.model.label_map)
         except LabelMismatch as mismatch:
             faults.append(f"{request.model.name}: {mismatch.fault}")
             proposal |= mismatch.proposal

@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 
 _LONGEST = 80
 _ENDING = re.compile(
-    r"(\.tar)?\.(onnx|pt[h2]?|ts|bin|ckpt|safetensors|keras|[ct]sv|jsonl?|parquet|txt|zip|t?gz|tar)$", re.I
+    r"(\.tar|\.json)?\.(onnx|pt[h2]?|ts|bin|ckpt|safetensors|keras"
+    r"|[ct]sv|jsonl?|parquet|txt|zip|t?gz|tar|npz|conllu?)$",
+    re.I,
 )
 Kind = type[Model] | type[Dataset]
 

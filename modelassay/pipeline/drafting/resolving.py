@@ -13,9 +13,12 @@ from modelassay.pipeline.drafting.checkpoints import Checkpoint, open_checkpoint
 from modelassay.pipeline.drafting.datasets import dataset_keys
 from modelassay.pipeline.drafting.draft import Draft, Key, one_line
 from modelassay.pipeline.drafting.label_maps import mapping_key, require_matching_labels
-from modelassay.pipeline.drafting.models import Context, is_self_described, model_keys
+from modelassay.pipeline.drafting.models import is_self_described, model_keys
 from modelassay.pipeline.drafting.naming import is_source, name_for, source_of
+from modelassay.pipeline.drafting.tasks import TENSORS, Context, stated_tasks
 from modelassay.pipeline.planning import class_names
+from modelassay.protocols import Medium
+from modelassay.registry import MODALITIES
 from modelassay.spec.catalog import SUFFIXES, Catalog, Entry, M, user_folders
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.model import Model
@@ -38,8 +41,9 @@ class Hints:
     label_map: Mapping[str, str] = field(default_factory=dict)
     # FILE:FUNCTION
     builder: str | None = None
-    # Where no dataset says: the task, and the reason for it.
-    task: tuple[str, str] | None = None
+    task: str | None = None
+    # That of the inputs to predict from.
+    medium: Medium | None = None
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,11 @@ def resolve(
     workspace: Workspace,
 ) -> Resolved:
     with Sources(workspace) as sources:
-        drafter = _Drafter(folders, hints, workspace, sources)
+        drafter = _Drafter(folders, models, hints, workspace, sources)
         dataset = drafter.dataset(dataset)
-        found = drafter.models(models)
+        found = drafter.models()
+        if hints.task and not drafter.drafts:
+            raise InputError('--task is for a checkpoint or plain data; a manifest has its own "task"')
         resolved = Resolved(drafter.folders, [found[each] for each in models], dataset, drafter.drafts)
         if dataset and (drafter.drafts or hints.label_map):
             drafter.require_matching_labels(resolved)
@@ -119,15 +125,28 @@ def _tell(draft: Draft) -> None:
 
 class _Drafter:
     def __init__(
-        self, folders: Sequence[str | os.PathLike[str]], hints: Hints, workspace: Workspace, sources: Sources
+        self,
+        folders: Sequence[str | os.PathLike[str]],
+        models: Sequence[str],
+        hints: Hints,
+        workspace: Workspace,
+        sources: Sources,
     ) -> None:
+        if hints.task:
+            MODALITIES.reference(hints.task)
         self.folders = list(folders)
         self.drafts: list[Draft] = []
         self._hints = hints
         self._workspace = workspace
         self._sources = sources
         self._catalog = Catalog(user_folders(folders))
-        self._context = Context(hints.task, hints.builder)
+        self._context = Context(hints.task, medium=hints.medium, builder=hints.builder)
+        self._references = list(dict.fromkeys(models))
+        self._checkpoints = {
+            each: open_checkpoint(source_of(each), sources)
+            for each in self._references
+            if is_source(each, Model, self._catalog)
+        }
         self._dataset: str | None = None
         self._dataset_keys: list[Key] = []
         self._mapped: set[str] = set()
@@ -143,10 +162,25 @@ class _Drafter:
         self.drafts.append(draft)
         return self._file(draft)
 
+    def _tasks(self) -> Sequence[str]:
+        """Those that the data may be for, as far as the first model that says so. The same file suits several."""
+        if self._hints.task:
+            return [self._hints.task]
+        for reference in self._references:
+            if reference not in self._checkpoints:
+                return [self._find(Model, reference)[1].manifest.task]
+            if stated := stated_tasks(self._checkpoints[reference]):
+                return stated.tasks
+        return ()
+
     def dataset(self, reference: str | None) -> str | None:
         if reference and is_source(reference, Dataset, self._catalog):
             source = source_of(reference)
-            keys = dataset_keys(source, self._hints.columns, self._sources)
+            keys = dataset_keys(source, self._hints.columns, self._tasks(), self._sources)
+            if self._hints.task not in (None, TENSORS, found := keys[0].value):
+                raise InputError(
+                    f"{reference} can be read for {found}, and not for {self._hints.task}; mend --task"
+                )
             name = name_for(source, Dataset, self._catalog, ())
             reference = self._add(Draft("dataset", name, keys))
             self._dataset_keys = [Key("dataset", name)]
@@ -167,23 +201,19 @@ class _Drafter:
     def _lineage(self, reference: str) -> list[Model]:
         return list(lineage(*self._find(Model, reference)))
 
-    def models(self, references: Sequence[str]) -> dict[str, str]:
+    def models(self) -> dict[str, str]:
         """Those that describe themselves come first, so that the others can borrow from the first of them."""
-        checkpoints = {
-            each: open_checkpoint(source_of(each), self._sources)
-            for each in dict.fromkeys(references)
-            if is_source(each, Model, self._catalog)
-        }
+        checkpoints = self._checkpoints
         if self._hints.builder and all(each.format != "state-dict" for each in checkpoints.values()):
             raise InputError(
                 "--builder is for a file that holds a state dict, and none is named; leave it out"
             )
         if checkpoints and self._dataset:
             _, entry = self._find(Dataset, self._dataset)
-            self._context = replace(self._context, task=(entry.manifest.task, "that of the dataset"))
+            self._context = replace(self._context, dataset_task=entry.manifest.task)
         borrowers = [each for each, found in checkpoints.items() if not is_self_described(found)]
         resolved = {}
-        for reference in sorted(dict.fromkeys(references), key=borrowers.__contains__):
+        for reference in sorted(self._references, key=borrowers.__contains__):
             if reference in checkpoints:
                 resolved[reference] = self._model(reference, checkpoints[reference])
             else:

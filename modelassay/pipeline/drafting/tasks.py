@@ -1,0 +1,173 @@
+"""Which task a checkpoint is for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modelassay.errors import InputError
+from modelassay.modalities.image_recipes import MODEL_CONFIG, PROCESSOR_CONFIG
+from modelassay.pipeline.drafting.checkpoints import MODULES, Checkpoint
+from modelassay.pipeline.drafting.draft import Key
+from modelassay.protocols import Medium
+from modelassay.spec.model import Model
+
+IMAGES, TEXTS, DETECTION = "image-classification", "text-classification", "object-detection"
+ANSWERING, TAGGING, SIMILARITY = "question-answering", "token-classification", "sentence-similarity"
+MODELLING, GENERATION = "language-modelling", "text-generation"
+SPEECH, TENSORS = "speech-recognition", "tensors"
+_OF_TEXT = (TEXTS, ANSWERING, TAGGING, SIMILARITY, MODELLING, GENERATION)
+# Each reads one kind of head. Nothing is known of what `tensors` or a plugin's task can read.
+_HEADED = (*_OF_TEXT, IMAGES, DETECTION, SPEECH)
+
+_HEADS = {
+    "ForSequenceClassification": [TEXTS],
+    "ForImageClassification": [IMAGES],
+    "ForTokenClassification": [TAGGING],
+    "ForQuestionAnswering": [ANSWERING],
+    "ForObjectDetection": [DETECTION],
+    "ForCTC|^WhisperForConditionalGeneration": [SPEECH],
+    "ForCausalLM|LMHeadModel": [MODELLING, GENERATION],
+    "ForConditionalGeneration|MTModel|^T5WithLMHeadModel": [GENERATION],
+}
+_PIPELINE_TAGS = {
+    **{task: [task] for task in (IMAGES, TEXTS, DETECTION, ANSWERING, TAGGING, SIMILARITY)},
+    "automatic-speech-recognition": [SPEECH],
+    "text-generation": [MODELLING, GENERATION],
+    **{tag: [GENERATION] for tag in ("text2text-generation", "summarization", "translation")},
+}
+_BY_OUTPUT = {
+    "start_logits": ANSWERING,
+    "pred_boxes": DETECTION,
+    "boxes": DETECTION,
+    "sentence_embedding": SIMILARITY,
+    "token_embeddings": SIMILARITY,
+    "last_hidden_state": SIMILARITY,
+}
+_BY_MEDIUM = {"image": IMAGES, "text": TEXTS, "audio": SPEECH, "tensors": TENSORS}
+# Of a model that takes images, or the places of words on a page or in a table, along with its text.
+_MULTIMODAL = {"vision_config", "max_2d_position_embeddings", "type_vocab_sizes"}
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the rest of the command says of a model."""
+
+    # From --task.
+    task: str | None = None
+    dataset_task: str | None = None
+    # That of the inputs to predict from.
+    medium: Medium | None = None
+    # FILE:FUNCTION
+    builder: str | None = None
+    # Another of the command's models, with its relatives, from which to take what this one doesn't say.
+    peer: Sequence[Model] = ()
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The only tasks that a checkpoint can do, the usual one first."""
+
+    tasks: Sequence[str]
+    why: str
+    # An encoder gives embeddings, though it may never have been trained for them.
+    is_headless: bool = False
+
+
+def stated_tasks(checkpoint: Checkpoint) -> Stated | None:
+    config = checkpoint.config
+    if (problem := config.get("problem_type")) in ("regression", "multi_label_classification"):
+        return Stated([], f"it was trained for {problem}, and a classifier must give one class")
+    classes = config.get("architectures")
+    own = str(classes[0]) if isinstance(classes, list) and classes else ""
+    # A cross-encoder has the file too.
+    if checkpoint.holds(MODULES) and "ForSequenceClassification" not in own:
+        return Stated([SIMILARITY], f"it has the {MODULES} of sentence-transformers")
+    if "pretrained_cfg" in config or checkpoint.format == "timm":
+        return Stated([IMAGES], "timm's models take images")
+    return _by_architecture(own, checkpoint) if own else None
+
+
+def _by_architecture(own: str, checkpoint: Checkpoint) -> Stated:
+    config, why = checkpoint.config, f"its {MODEL_CONFIG} names {own}"
+    tasks = next((tasks for head, tasks in _HEADS.items() if re.search(head, own)), [])
+    is_encoder = own.endswith(("Model", "ForMaskedLM", "ForPreTraining")) and "vocab_size" in config
+    if not (tasks or (is_encoder and not config.get("is_encoder_decoder"))):
+        return Stated([], f"{why}, whose head no task reads")
+    is_multimodal = PROCESSOR_CONFIG in checkpoint.published.files or _MULTIMODAL & config.keys()
+    if is_multimodal and set(tasks) <= set(_OF_TEXT):
+        return Stated([], f"{why}, which takes more than text")
+    # These have a decoder's head, and see the token that they would predict.
+    sees_ahead = config.get("model_type") in ("xlm", "xlnet", "flaubert") or (
+        "type_vocab_size" in config and not config.get("is_decoder")
+    )
+    if MODELLING in tasks and sees_ahead:
+        return Stated([], f"{why}, which doesn't predict from left to right")
+    if tasks:
+        return Stated(tasks, why)
+    is_tagged = checkpoint.card.get("pipeline_tag") in (SIMILARITY, "feature-extraction")
+    return Stated([SIMILARITY], f"{why}, which gives only embeddings", not is_tagged)
+
+
+def _by_signature(checkpoint: Checkpoint) -> tuple[str, str, bool] | None:
+    """The task that fits best, why, and whether others fit as well."""
+    inputs, outputs = checkpoint.published.inputs, checkpoint.outputs
+    for name in (each.name for each in outputs if each.name in _BY_OUTPUT):
+        return _BY_OUTPUT[name], f"it has the output {name}", False
+    ranks = [len(each.shape or ()) for each in outputs]
+    if len(inputs) == 1 and len(inputs[0].shape or ()) == 4:
+        return IMAGES, "its input has four dimensions", ranks != [2]
+    if inputs and inputs[0].name == "input_values":
+        return SPEECH, "it takes a clip's input_values", ranks != [3]
+    if "vocab_size" in checkpoint.config or any("ids" in each.name for each in inputs):
+        if ranks == [3]:
+            is_modelling = (outputs[0].shape or [0])[-1] == checkpoint.config.get("vocab_size")
+            return MODELLING if is_modelling else TAGGING, "it scores each of its tokens", True
+        return TEXTS, "it takes token ids", ranks != [2]
+    if inputs and all(each.shape for each in inputs):
+        return TENSORS, "it takes neither images nor token ids", True
+    return None
+
+
+def _asked(task: str, stated: Stated | None, checkpoint: Checkpoint) -> Key:
+    if stated and task in _HEADED and task not in stated.tasks:
+        others = " or ".join([*stated.tasks, TENSORS])
+        raise InputError(f"{checkpoint.place} can't do {task}: {stated.why}; its --task is {others}")
+    return Key("task", task, "from --task")
+
+
+def _guess(task: str, why: str, others: Sequence[str] = ()) -> Key:
+    offer = f"or --task {' or '.join(others)}" if others else "--task names another"
+    return Key("task", task, f"{why}; {offer}", is_assumed=True)
+
+
+def task_key(checkpoint: Checkpoint, context: Context) -> Key:
+    stated = stated_tasks(checkpoint)
+    if context.task:
+        return _asked(context.task, stated, checkpoint)
+    if stated and len(stated.tasks) == 1 and not stated.is_headless:
+        return Key("task", stated.tasks[0], stated.why)
+    said = [(context.dataset_task, "that of the dataset")]
+    said += [(each.task, f"as for {each.name}") for each in context.peer[:1]]
+    for task, why in said:
+        if task and (not stated or task in stated.tasks):
+            return Key("task", task, why)
+    if stated and (stated.is_headless or not stated.tasks):
+        raise InputError(
+            f"{checkpoint.place} is for no task by itself: {stated.why}; name a checkpoint that was "
+            f"fine-tuned for one, or add --task {' or '.join([*stated.tasks, TENSORS])}"
+        )
+    if stated := stated or _by_card(checkpoint):
+        # Whoever gives a decoder a text wants it to go on.
+        first, *others = stated.tasks[::-1] if context.medium else stated.tasks
+        return _guess(first, stated.why, others) if others else Key("task", first, stated.why)
+    if context.medium != "tensors" and (found := _by_signature(checkpoint)):
+        task, why, is_open = found
+        return _guess(task, why) if is_open else Key("task", task, why)
+    if context.medium:
+        return Key("task", _BY_MEDIUM[context.medium], "by the first input")
+    return _guess(IMAGES, "the checkpoint doesn't say")
+
+
+def _by_card(checkpoint: Checkpoint) -> Stated | None:
+    tag = str(checkpoint.card.get("pipeline_tag"))
+    return Stated(_PIPELINE_TAGS[tag], f"its card says {tag}") if tag in _PIPELINE_TAGS else None

@@ -1,0 +1,1 @@
+"""A model's answers for inputs that have no labels."""
