@@ -162,7 +162,7 @@ def add_commands(commands: Commands) -> None:
         "inputs",
         nargs="+",
         metavar="INPUT",
-        help="a file, a folder, a table or a text; a question and its context, or a pair, one after the other",
+        help="a file, a folder, a table or a text; a question and its context, or a pair, are two",
     )
     predict.add_argument(
         "--top", type=positive, metavar="N", help="classes or boxes to give (default: 3, or boxes from 50%%)"

@@ -22,7 +22,7 @@ _DETR = {
     "image_mean": IMAGENET.mean,
     "image_std": IMAGENET.std,
 }
-# The defaults of each processor that these steps can stand in for. YOLOS's cuts each side to a multiple of 16.
+# The defaults of each processor that these steps can stand in for. YOLOS's rounds each side down to 16.
 _PROCESSORS: dict[str, Json] = {
     "Detr": _DETR,
     "ConditionalDetr": _DETR,

@@ -36,9 +36,8 @@ def _read(checkpoint: Checkpoint, name: str, kind: type = dict) -> Any:
             content = json.load(stream)
     except (ValueError, RecursionError):
         content = None
-    if not isinstance(content, kind) or (
-        kind is list and not all(isinstance(each, dict) for each in content)
-    ):
+    parts = content if isinstance(content, list) else [content]
+    if type(content) is not kind or not all(isinstance(each, dict) for each in parts):
         raise InputError(f"{tree.describe(name)} is not as sentence-transformers writes it; get a whole copy")
     return content
 

@@ -163,7 +163,7 @@ class _Drafter:
         return self._file(draft)
 
     def _tasks(self) -> Sequence[str]:
-        """Those that the data may be for, as far as the first model that says so. The same file suits several."""
+        """Those of the first model that states any, since one file may suit several."""
         if self._hints.task:
             return [self._hints.task]
         for reference in self._references:

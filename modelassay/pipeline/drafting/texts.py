@@ -106,8 +106,8 @@ def text_keys(task: str, checkpoint: Checkpoint, peer: Sequence[Model], sources:
 
 
 def _fitted(step: Tokenize, published: Published) -> Tokenize:
-    [step] = fitted(Preprocessing([step], None, None), TEXTS, published).steps
-    return step
+    found: Tokenize = fitted(Preprocessing([step], None, None), TEXTS, published).steps[0]
+    return found
 
 
 def generation_settings(checkpoint: Checkpoint) -> Json:
