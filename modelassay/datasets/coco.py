@@ -35,7 +35,9 @@ def _sample(image: Json, boxes: list[Json]) -> Sample:
 def _refuse_other_units(samples: Sequence[Sample]) -> None:
     """Converters leave corners or shares in "bbox", and these would only lower the figure."""
     boxes = [(each["box"], sample.label["size"]) for sample in samples for each in sample.label["boxes"]]
-    if boxes and all(max(box) <= 1 for box, _ in boxes):
+    if not boxes:
+        raise ValueError("it has no box at all, like a split whose labels are withheld")
+    if all(max(box) <= 1 for box, _ in boxes):
         raise ValueError("no bbox has a number above 1, so these are shares of the image, and not pixels")
     outside = sum(
         x + width > size[1] * _SLACK or y + height > size[0] * _SLACK

@@ -4,6 +4,17 @@ from modelassay.artifacts.sources import Sources
 from modelassay.datasets.shards import read_index
 from modelassay.spec.dataset import Dataset
 
+USUAL_TASKS = {
+    "table": "text-classification",
+    "parquet": "text-classification",
+    "coco": "object-detection",
+    "conll": "token-classification",
+    "squad": "question-answering",
+    "text": "language-modelling",
+    "transcripts": "speech-recognition",
+    "file-pairs": "tensors",
+}
+
 
 @pytest.fixture
 def sources(workspace):
@@ -16,7 +27,7 @@ def index_of(sources, tmp_path):
     """Read a dataset whose manifest lies in the test's folder."""
 
     def read(data_format, source, **fields):
-        task = "text-classification" if data_format == "table" else "image-classification"
+        task = USUAL_TASKS.get(data_format, "image-classification")
         manifest = {"kind": "dataset", "name": "mine", "task": task, "format": data_format}
         manifest |= {"source": str(source), **fields}
         return read_index(Dataset.model_validate(manifest, context={"folder": tmp_path}), sources)

@@ -3,8 +3,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelassay.datasets.labels import labels_by_output, match_labels
+from modelassay.datasets.labels import match_labels
 from modelassay.errors import InputError
+from modelassay.modalities.output_labels import labels_by_output
 
 THOUSAND = [str(index) for index in range(1000)]
 

@@ -26,12 +26,12 @@ def packed(index_of, sources):
 
 @pytest.mark.parametrize(("size", "sizes"), [(1, [1] * 10), (4, [4, 4, 2]), (16, [10])])
 def test_shards_hold_every_sample_once_and_in_order(packed, sources, size, sizes):
-    data = packed([(each.text, each.label) for each in TEN], size)
+    data = packed([(each.content, each.label) for each in TEN], size)
     assert [shard.samples for shard in data.shards] == sizes
     read = [pair for shard in data.shards for pair in read_shard(sources.cache.blob(shard.sha256))]
-    assert read == [(each.id, each.text.encode()) for each in TEN]
+    assert read == [(each.id, each.content.encode()) for each in TEN]
     assert [(each.id, each.sha256, each.label) for each in read_truth(data, sources.cache)] == [
-        (each.id, hashlib.sha256(each.text.encode()).hexdigest(), each.label) for each in TEN
+        (each.id, hashlib.sha256(each.content.encode()).hexdigest(), each.label) for each in TEN
     ]
 
 

@@ -3,13 +3,12 @@ import io
 import json
 from pathlib import Path
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from modelassay.errors import InputError
+from support.data_files import parquet
 
 CLEAN = [("good, really", "1"), ("café", "0")]
 
@@ -18,15 +17,9 @@ CLEAN = [("good, really", "1"), ("café", "0")]
 def rows_of(index_of):
     def read(content, **fields):
         Path("table").write_bytes(content.encode() if isinstance(content, str) else content)
-        return [(each.text, each.label) for each in index_of("table", "table", **fields).samples]
+        return [(each.content, each.label) for each in index_of("table", "table", **fields).samples]
 
     return read
-
-
-def parquet(**columns):
-    buffer = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table(columns), buffer)
-    return buffer.getvalue()
 
 
 SAVED = {
@@ -129,8 +122,32 @@ def test_json_lines_are_read_back(rows_of, rows):
     assert rows_of("\n".join(json.dumps({"text": text, "label": label}) for text, label in rows)) == rows
 
 
+@pytest.mark.parametrize(
+    "content", ['1,"good, really"\n0,café\n', "1\tgood, really\n\n0\tcafé", "1;good, really\n0;café"]
+)
+def test_a_table_with_no_header_is_read_by_the_numbers_of_its_columns(rows_of, content):
+    assert rows_of(content, columns={"label": "1", "text": "2"}) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("text,label\na,1\n", "table:1: this row looks like a header"),
+        ("0,1\na,1\n", "table:1: this row looks like a header"),
+        ("Satz,Note\na,1\nb,0\n", "table:1: this row looks like a header"),
+        ("a,1\nb,c,0\nd,1\n", "table:2: 3 fields, and most rows have 2"),
+        ("a\t1\nb\tc\t0\nd\t1\n", "table:2: 3 fields, and most rows have 2"),
+        ("a;b,1\nc;d,0\n", "table:1: the fields may be parted by"),
+        ("a\nb\n", 'table:1: 1 fields, and "columns" names number 2'),
+    ],
+)
+def test_a_table_with_no_header_is_refused_where_it_is_unclear(rows_of, content, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(content, columns={"text": "1", "label": "2"})
+
+
 def test_sst2_is_read_whole(index_of, reference):
     file = reference / "data/sst2/dev.tsv"
     samples = index_of("table", file, columns={"text": "sentence"}).samples
     assert len(samples) == 872
-    assert [f"{each.text}\t{each.label}" for each in samples] == file.read_text("utf-8").splitlines()[1:]
+    assert [f"{each.content}\t{each.label}" for each in samples] == file.read_text("utf-8").splitlines()[1:]
