@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-PARTS := $(addprefix tests/,analysis artifacts cli datasets modalities runner runtimes spec stacks store)
+PARTS := $(addprefix tests/,analysis artifacts cli datasets fuzz modalities runner runtimes spec stacks store)
 
 # uv compiles nothing, so with this set every process would compile Airflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-parts test-whole test-quick test-long reference lint install
+.PHONY: demo test test-parts test-whole test-quick test-long fuzz reference lint install
 
 demo: $(INSTALLED)
 	$(BIN)/modelassay demo
@@ -26,6 +26,10 @@ test-quick: $(INSTALLED)
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest -m long
+
+fuzz: $(INSTALLED)
+	$(BIN)/python -m modelassay.stacks.uv pip install --quiet --python $(BIN)/python --group fuzz
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(OPTIONS)
 
 reference: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python -m reference $(CASES)

@@ -1,4 +1,4 @@
-"""Hashing, atomic writing and text decoding."""
+"""Hashing, atomic writing, text decoding, and how far a packed file may expand."""
 
 import codecs
 import hashlib
@@ -12,6 +12,8 @@ from typing import BinaryIO
 
 from modelassay.errors import ManifestError, Problem
 
+MAX_EXPANSION = 200
+_ALWAYS_ALLOWED_BYTES = 256 << 20
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -19,6 +21,10 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+
+
+def most_unpacked(packed_bytes: int) -> int:
+    return max(MAX_EXPANSION * packed_bytes, _ALWAYS_ALLOWED_BYTES)
 
 
 def hash_bytes(content: bytes) -> str:

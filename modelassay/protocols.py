@@ -40,6 +40,9 @@ class Tree(Protocol):
 
     def open(self, name: str) -> IO[bytes]: ...
 
+    def size(self, name: str) -> int:
+        """In bytes, as it is read."""
+
     def describe(self, name: str) -> str:
         """How a message should name the file."""
 

@@ -22,7 +22,6 @@ from modelassay.artifacts.trees import (
     is_archive,
 )
 from modelassay.errors import InputError, listing, short_path
-from modelassay.files import decode_text
 from modelassay.spec.plan import Artifact
 from modelassay.spec.source import Address, BucketPath, HubPath, Package, Source, Url
 from modelassay.workspace import Workspace
@@ -69,11 +68,6 @@ class Sources:
     def folder(self, source: Source) -> Place:
         place = self.locate(source)
         return Place(self._archive(place)) if place.name else place
-
-    def lines(self, source: Source) -> list[str]:
-        place = self.file(source)
-        with place.tree.open(place.name) as stream:
-            return decode_text(stream.read(), Path(str(place))).rstrip().lstrip("\n").split("\n")
 
     def pin(self, place: Place, names: Iterable[str], md5: str | None = None) -> Artifact:
         files = {name: place.tree.keep(name, self.cache) for name in sorted(names)}

@@ -4,19 +4,20 @@ import bz2
 import gzip
 import lzma
 import os
+import stat
 import tarfile
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from modelassay.artifacts.cache import Cache
 from modelassay.errors import InputError, short_path
-from modelassay.files import hash_file
+from modelassay.files import MAX_EXPANSION, hash_file, most_unpacked
 
 ARCHIVE_ERRORS = (
     zipfile.BadZipFile,
@@ -26,9 +27,10 @@ ARCHIVE_ERRORS = (
     gzip.BadGzipFile,
     EOFError,
 )
-MAX_EXPANSION = 200
-_ALWAYS_ALLOWED_BYTES = 256 << 20
-_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
+# What the libraries raise for a name, a length or a link that makes no sense.
+_BAD_HEADERS = (LookupError, RuntimeError, ValueError, OverflowError, MemoryError)
+_NAMES_ARE_UTF8 = 0x800
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
@@ -63,6 +65,10 @@ class SourceTree(ABC):
 
     def holds(self, name: str) -> bool:
         return name in self._name_set
+
+    def size(self, name: str) -> int:
+        with self.open(name) as stream:
+            return stream.seek(0, os.SEEK_END)
 
     @cached_property
     def _name_set(self) -> frozenset[str]:
@@ -105,10 +111,14 @@ class FolderTree(SourceTree):
         return folder.is_symlink() and any(folder.samefile(above) for above in folder.parents)
 
     def holds(self, name: str) -> bool:
-        return (self._folder / name).is_file()
+        # Path's own raises for a name that is too long.
+        return os.path.isfile(self._folder / name)  # noqa: PTH113
 
     def open(self, name: str) -> IO[bytes]:
         try:
+            # A pipe would wait for ever, and a device may never end.
+            if not stat.S_ISREG((self._folder / name).stat().st_mode):
+                raise InputError(f"{self.describe(name)} is not a regular file; name one, or remove it")
             return (self._folder / name).open("rb")
         except OSError as error:
             raise InputError(f"can't read {self.describe(name)}: {error.strerror}") from None
@@ -168,6 +178,9 @@ class Subtree(SourceTree):
     def open(self, name: str) -> IO[bytes]:
         return self._whole.open(self._prefix + name)
 
+    def size(self, name: str) -> int:
+        return self._whole.size(self._prefix + name)
+
     def describe(self, name: str) -> str:
         return self._whole.describe(self._prefix + name).removesuffix("/")
 
@@ -180,35 +193,29 @@ class ArchiveTree(SourceTree):
 
     def __init__(self, path: Path, description: str, cache: Cache, resources: ExitStack) -> None:
         self._description = description
-        self._limit = max(MAX_EXPANSION * path.stat().st_size, _ALWAYS_ALLOWED_BYTES)
-        self._members: dict[str, Any] = {}
+        self._limit = most_unpacked(path.stat().st_size)
+        self._members: dict[str, tuple[int, Any]] = {}
         with path.open("rb") as file:
             start = file.read(8)
         with self._reading():
             if start.startswith(b"PK"):
                 zip_file = resources.enter_context(zipfile.ZipFile(path))
-                self._open: Callable[[Any], Any] = zip_file.open
-                self._index(
-                    [
-                        (each.filename, each.file_size, each)
-                        for each in zip_file.infolist()
-                        if not each.is_dir()
-                    ]
-                )
+                self._open: Callable[[Any], Any] = partial(_zip_member, zip_file)
+                self._index([(_zip_name(each), each.file_size, each) for each in zip_file.infolist()])
             else:
                 tar_file = resources.enter_context(tarfile.open(self._plain(path, start, cache), "r:"))  # noqa: SIM115
                 self._open = tar_file.extractfile
-                self._index([(each.name, each.size, each) for each in tar_file if not each.isdir()])
+                self._index([(each.name, each.size, each) for each in _tar_members(tar_file)])
                 _require_end_mark(tar_file)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (*ARCHIVE_ERRORS, KeyError, RuntimeError) as error:
+        except (*ARCHIVE_ERRORS, *_BAD_HEADERS) as error:
             raise InputError(
                 f"{self._description} can't be read as a zip or tar archive ({error}); "
-                "get a whole copy, or name a folder"
+                "get a whole copy, or unpack it and name the folder"
             ) from None
 
     def _too_large(self) -> InputError:
@@ -227,11 +234,12 @@ class ArchiveTree(SourceTree):
         with cache.exclusive(["decompress", key], f"decompressing {self._description}"):
             sha256 = cache.recall("decompressed", key)
             if not (sha256 and cache.has(sha256)):
-                with cache.scratch_folder() as folder, decompress(path) as stream:
+                with cache.scratch_folder() as folder, path.open("rb") as file, decompress(file) as stream:
                     with (folder / "plain").open("wb") as plain:
                         while chunk := _decompressed_chunk(stream):
                             plain.write(chunk)
-                            if plain.tell() > self._limit:
+                            # Of what is read so far, or a large bomb would first fill the disk.
+                            if plain.tell() > most_unpacked(file.tell()):
                                 raise self._too_large()
                     sha256 = cache.adopt(folder / "plain")
                 cache.remember("decompressed", key, sha256)
@@ -240,27 +248,58 @@ class ArchiveTree(SourceTree):
     def _index(self, members: list[tuple[str, int, object]]) -> None:
         if sum(size for _, size, _ in members) > self._limit:
             raise self._too_large()
-        for raw_name, _, member in members:
+        for raw_name, size, member in members:
             path = PurePosixPath(raw_name.replace("\\", "/"))
             if path.is_absolute() or ".." in path.parts:
                 raise InputError(
                     f'{self._description} has a member outside itself, "{raw_name}"; pack it again'
                 )
-            if not is_litter(str(path)):
-                self._members[str(path)] = member
+            if not (is_litter(str(path)) or raw_name.endswith(("/", "\\"))):
+                self._members[str(path)] = size, member
 
     def names(self) -> Sequence[str]:
         return sorted(self._members)
 
     def open(self, name: str) -> IO[bytes]:
         with self._reading():
-            stream: IO[bytes] | None = self._open(self._members[name])
+            stream: IO[bytes] | None = self._open(self._members[name][1])
         if stream is None:
             raise InputError(f"{self.describe(name)} is not a regular file; pack the archive again")
         return stream
 
+    def size(self, name: str) -> int:
+        size, member = self._members[name]
+        # A link in a tar file states no size of its own.
+        return super().size(name) if isinstance(member, tarfile.TarInfo) else size
+
     def describe(self, name: str) -> str:
         return f"{self._description}/{name}".removesuffix("/")
+
+
+def _zip_name(member: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without saying so."""
+    if not member.flag_bits & _NAMES_ARE_UTF8:
+        with suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return member.filename
+
+
+def _zip_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    # zipfile bounds what it inflates at a time for these methods only.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile("it is compressed with another method than deflate")
+    if not 0 <= member.header_offset <= archive.start_dir:
+        raise zipfile.BadZipFile("a member lies outside it")
+    return archive.open(member)
+
+
+def _tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    for member in archive:
+        # Older versions of tarfile would step back, and list the same members for ever.
+        if member.size < 0:
+            raise tarfile.ReadError("a member has a negative size")
+        if not member.isdir():
+            yield member
 
 
 def _decompressed_chunk(stream: IO[bytes]) -> bytes:

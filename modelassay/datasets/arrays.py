@@ -4,6 +4,7 @@ import gzip
 import io
 import math
 import struct
+import sys
 import unicodedata
 import zipfile
 import zlib
@@ -18,21 +19,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelassay.datasets.images import is_notice
+from modelassay.datasets.reading import MAX_BINARY_BYTES, read_bytes, read_start, require_few_rows, too_large
 from modelassay.errors import InputError, listing
+from modelassay.files import MAX_EXPANSION, most_unpacked
 from modelassay.modalities.custom import MAX_STORED_VALUES
+from modelassay.modalities.tensors import DAMAGED_ARRAYS
 from modelassay.protocols import Attachment, Contents, DatasetFiles, DatasetFormat, Sample, Tree
 
-# Of one array, unpacked. It is held in memory.
-MAX_BYTES = 4 << 30
 # With room for a header.
 _SMALL_BYTES = 8 * MAX_STORED_VALUES + 4096
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_DAMAGED = (OSError, EOFError, ValueError, KeyError, struct.error, zlib.error, zipfile.BadZipFile)
 
 
-def _bytes(tree: Tree, name: str) -> bytes:
-    with tree.open(name) as stream:
-        return stream.read()
+def _require_fit(size: int, packed: int, where: str) -> None:
+    if size > MAX_BINARY_BYTES:
+        raise too_large(where, MAX_BINARY_BYTES)
+    if size > most_unpacked(packed):
+        raise InputError(f"{where} expands more than {MAX_EXPANSION}-fold; save it whole and uncompressed")
 
 
 def as_npy(array: NDArray[Any]) -> bytes:
@@ -64,11 +67,23 @@ def _image(pixels: NDArray[Any], where: str) -> bytes:
     )
 
 
+def _require_plain(array: NDArray[Any] | None, where: str) -> None:
+    if array is None or array.dtype.kind in "biufcmMS":
+        return
+    codes = np.frombuffer(array.tobytes(), f"{array.dtype.byteorder}u4") if array.dtype.kind == "U" else None
+    if codes is None or not array.itemsize or codes.max(initial=0) > sys.maxunicode:
+        raise InputError(f"{where} has an array of {array.dtype} that is neither numbers nor text; mend it")
+
+
 def _label(label: NDArray[Any], contents: Contents, where: str) -> Any:
     if label.dtype.kind not in "biufU" or (label.dtype.kind == "f" and not np.isfinite(label).all()):
         raise InputError(f"{where} has a label that is NaN, or neither a number nor text; mend it")
+    if not label.size:
+        raise InputError(f"{where} has an empty label; mend it")
     if contents.label != "class":
-        return label.tolist() if label.size <= MAX_STORED_VALUES else Attachment(partial(as_npy, label))
+        if label.size > MAX_STORED_VALUES:
+            return Attachment(partial(as_npy, label))
+        return (label.astype(float) if label.dtype.kind == "f" else label).tolist()
     if label.size != 1:
         raise InputError(
             f"{where} has {label.size} values for its label; give the class's number, not one-hot"
@@ -84,6 +99,9 @@ def _samples(
     if len(set(lengths)) > 1 or not lengths[0]:
         counts = listing(each[0] if each else "no" for each in lengths)
         raise InputError(f"the arrays of {where} have {counts} rows; each must have one for every sample")
+    require_few_rows(len(labels), where)
+    for each in (*inputs.values(), labels, groups):
+        _require_plain(each, where)
     if labels.dtype.kind in "if" and files.contents.label == "class" and labels.size and (labels == -1).all():
         raise InputError(f"every label of {where} is -1, which stands for none; use a split that has labels")
     for position in range(len(labels)):
@@ -98,20 +116,19 @@ def _samples(
 
 
 def _idx(tree: Tree, name: str) -> NDArray[Any]:
-    content = _bytes(tree, name)
+    content, where = read_bytes(tree, name, MAX_BINARY_BYTES), tree.describe(name)
     stream = (
         gzip.GzipFile(fileobj=io.BytesIO(content)) if content.startswith(b"\x1f\x8b") else io.BytesIO(content)
     )
     try:
         zero, kind, rank = struct.unpack(">HBB", stream.read(4))
         dtype, shape = np.dtype(_IDX_TYPES[kind]), struct.unpack(f">{rank}I", stream.read(4 * rank))
-        if zero or not 0 < (size := math.prod(shape) * dtype.itemsize) <= MAX_BYTES:
+        if zero or not (size := math.prod(shape) * dtype.itemsize):
             raise ValueError
+        _require_fit(size, len(content), where)
         return np.frombuffer(stream.read(size + 1), dtype).reshape(shape)
-    except _DAMAGED:
-        raise InputError(
-            f"{tree.describe(name)} is no whole IDX file of up to {MAX_BYTES >> 30} GiB; get a whole copy"
-        ) from None
+    except (OSError, EOFError, ValueError, KeyError, struct.error, zlib.error):
+        raise InputError(f"{where} is no whole IDX file; get a whole copy") from None
 
 
 def _read_idx(files: DatasetFiles) -> Iterator[Sample]:
@@ -121,14 +138,13 @@ def _read_idx(files: DatasetFiles) -> Iterator[Sample]:
 
 @contextmanager
 def open_npz(tree: Tree, name: str) -> Iterator[Mapping[str, NDArray[Any]]]:
-    where = tree.describe(name)
+    content, where = read_bytes(tree, name, MAX_BINARY_BYTES), tree.describe(name)
     try:
-        archive = np.lib.npyio.NpzFile(io.BytesIO(_bytes(tree, name)))
+        archive = np.lib.npyio.NpzFile(io.BytesIO(content))
         assert archive.zip
-        if any(each.file_size > MAX_BYTES for each in archive.zip.infolist()):
-            raise InputError(f"{where} has an array of more than {MAX_BYTES >> 30} GiB; use file-pairs")
+        _require_fit(sum(each.file_size for each in archive.zip.infolist()), len(content), where)
         yield archive
-    except (*_DAMAGED, MemoryError, RuntimeError) as error:
+    except DAMAGED_ARRAYS as error:
         raise InputError(
             f"{where} can't be read as NPZ ({error}); save plain arrays with numpy.savez"
         ) from None
@@ -159,18 +175,16 @@ def _by_stem(tree: Tree) -> dict[str, list[str]]:
 
 def _paired_label(tree: Tree, name: str, contents: Contents) -> Any:
     """A small array is read, so that mae and rmse can score it."""
-    if name.lower().endswith(".npy"):
-        with tree.open(name) as stream:
-            content = stream.read(_SMALL_BYTES)
-        if len(content) < _SMALL_BYTES:
-            try:
-                array = np.lib.format.read_array(io.BytesIO(content))
-            except (*_DAMAGED, MemoryError) as error:
-                raise InputError(
-                    f"{tree.describe(name)} can't be read ({error}); save a plain array with numpy.save"
-                ) from None
-            return _label(array, contents, tree.describe(name))
-    return Attachment(partial(_bytes, tree, name))
+    if name.lower().endswith(".npy") and len(content := read_start(tree, name, _SMALL_BYTES)) < _SMALL_BYTES:
+        try:
+            array = np.lib.format.read_array(io.BytesIO(content))
+        except DAMAGED_ARRAYS as error:
+            raise InputError(
+                f"{tree.describe(name)} can't be read ({error}); save a plain array with numpy.save"
+            ) from None
+        _require_plain(array, tree.describe(name))
+        return _label(array, contents, tree.describe(name))
+    return Attachment(partial(read_bytes, tree, name))
 
 
 def _read_pairs(files: DatasetFiles) -> Iterator[Sample]:

@@ -91,7 +91,7 @@ def texts_in(cell: Any) -> list[str]:
 
 def tag_names(tags: Sequence[Any], classes: Sequence[str]) -> list[str]:
     spelt = [class_in(each).strip() for each in tags]
-    if not all(each.removeprefix("-").isdecimal() for each in spelt):
+    if not all(re.fullmatch(r"-?\d{1,18}", each) for each in spelt):
         return spelt
     for number in (number for number in map(int, spelt) if not 0 <= number < len(classes)):
         remedy = "use a split that has labels" if number < 0 else 'list the names of all tags as "classes"'

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median_low
 
 from modelassay.datasets.cells import Unfit, tag_names
-from modelassay.datasets.headers import is_usual_header
-from modelassay.datasets.reading import read_text
+from modelassay.datasets.headers import are_column_numbers, is_usual_header
+from modelassay.datasets.reading import are_quoted, read_text, unquoted
 from modelassay.errors import InputError, ManifestError, Problem
 from modelassay.protocols import DatasetFiles, DatasetFormat, Sample
 
@@ -26,8 +26,9 @@ def _sentences(text: str, where: Path) -> Iterator[tuple[int, list[_Row]]]:
     lines = [line.strip(" \t") for line in text.split("\n")]
     words = [line for line in lines if line and not (line.startswith("# ") or _NEW_DOCUMENT.match(line))]
     # A word may hold a no-break space, and where there are tabs, a plain one.
-    delimiter = " *\t[ \t]*" if 2 * sum("\t" in line for line in words) > len(words) else "[ \t]+"
-    fields = re.compile(delimiter).split
+    is_tabbed = 2 * sum("\t" in line for line in words) > len(words)
+    fields = re.compile("(?<! ) *\t[ \t]*" if is_tabbed else "[ \t]+").split
+    is_quoted = is_tabbed and all(are_quoted(fields(line)) for line in words)
     width = median_low([len(fields(line)) for line in words] or [2])
     document = 0
     rows: list[_Row] = []
@@ -40,7 +41,7 @@ def _sentences(text: str, where: Path) -> Iterator[tuple[int, list[_Row]]]:
         elif not rows and (_COMMENT.match(line) or (line.startswith("# ") and len(cells) != width)):
             continue
         elif len(cells) == width > 1:
-            rows.append((number, cells))
+            rows.append((number, list(unquoted(cells)) if is_quoted else cells))
         else:
             cause = f"{len(cells)} fields, and most lines have {width}" if width > 1 else "1 field"
             raise ManifestError(Problem(where, number, f"{cause}; write a word, a space and its tag on each"))
@@ -68,7 +69,7 @@ def _positions(files: DatasetFiles, first: _Row, is_numbered: bool, where: Path)
 
 
 def _read(files: DatasetFiles) -> Iterator[Sample]:
-    if "group" in files.columns or not all(each.isdecimal() for each in files.columns.values()):
+    if "group" in files.columns or not are_column_numbers(files.columns.values()):
         raise InputError('for conll, "columns" gives "words" and "label" by their numbers, as in {label: 2}')
     text, where = read_text(files.tree, files.name)
     if not (found := list(_sentences(text, where))):

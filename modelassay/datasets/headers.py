@@ -1,6 +1,7 @@
 """What people call the columns of their tables."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from modelassay.protocols import Contents
 
@@ -34,6 +35,10 @@ def usual_headers(role: str, contents: Contents) -> Sequence[str]:
     if role == "label":
         return _TRANSCRIPTS if contents.medium == "audio" else _BY_LABEL.get(contents.label, ())
     return _PROMPTS if (role, contents.label) == ("text", "texts") else _BY_ROLE.get(role, ())
+
+
+def are_column_numbers(names: Iterable[str]) -> bool:
+    return all(re.fullmatch("[0-9]{1,6}", name) for name in names)
 
 
 def is_usual_header(cell: str) -> bool:

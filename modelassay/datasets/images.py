@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+from modelassay.datasets.reading import read_text
 from modelassay.errors import InputError, ManifestError, Problem, listing
-from modelassay.files import decode_text
 from modelassay.protocols import Contents, DatasetFiles, DatasetFormat, Sample
 
 # Everything else counts as a photo, so one in a format that can't be decoded fails and is not left out.
@@ -19,6 +19,7 @@ _LINES = [
     re.compile(rf'{file}[ \t,;|\xa0]+(?P<quote>"?)(?P<label>[^\s,;|].*?)(?P=quote)[\s,;|]*')
     for file in ('"(?P<file>[^"]+)"', f"(?P<file>{_PHOTO})", r"(?P<file>[^\s,;|]+)")
 ]
+_LONGEST_LINE = 4096
 _HEADER = re.compile(r"(file|image|img|path|name|id)[ _]?(name|path|id|file)?", re.I)
 
 
@@ -39,15 +40,13 @@ def _photos(files: DatasetFiles) -> list[str]:
 
 def _read_list(files: DatasetFiles) -> Iterator[Sample]:
     assert files.labels
-    tree, name = files.labels
-    where = Path(tree.describe(name))
-    with tree.open(name) as stream:
-        text = decode_text(stream.read(), where)
+    text, where = read_text(*files.labels)
     first_seen: dict[str, int] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip().strip(",;") or line.split()[0] == "#":
             continue
-        match = next(filter(None, (form.fullmatch(line.strip()) for form in _LINES)), None)
+        forms = _LINES if len(line) <= _LONGEST_LINE else ()
+        match = next(filter(None, (form.fullmatch(line.strip()) for form in forms)), None)
         path = PurePosixPath(match["file"].replace("\\", "/") if match else "")
         if path.is_absolute() or ".." in path.parts:
             raise ManifestError(
@@ -55,10 +54,13 @@ def _read_list(files: DatasetFiles) -> Iterator[Sample]:
             )
         # A photo that is missing matters only if it is selected, which is known later.
         if not (match and (re.fullmatch(_PHOTO, str(path)) or files.tree.holds(str(path)))):
-            if not first_seen and _HEADER.fullmatch(str(path)):
-                continue
-            cause = f'"{line[:60]}" is not a file of the dataset and its class; write it as "FILE CLASS"'
-            raise ManifestError(Problem(where, number, f"{cause}, or remove the line"))
+            remedy = 'write it as "FILE CLASS", or remove the line'
+            cause = f'"{line[:60]}" is not a file of the dataset and its class; {remedy}'
+            if match and not first_seen and _HEADER.fullmatch(str(path)):
+                if not re.search(r"[,;|\t]", match["label"]):
+                    continue
+                cause = 'this header has more columns than a file and its class; use "format: table"'
+            raise ManifestError(Problem(where, number, cause))
         if (first := first_seen.setdefault(str(path), number)) != number:
             raise ManifestError(Problem(where, number, f"{path} is already listed on line {first}; keep one"))
         yield Sample(str(path), match["label"])

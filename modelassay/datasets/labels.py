@@ -1,5 +1,6 @@
 """Which of a dataset's labels each output of a model stands for: by name, by number, or not at all."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,8 @@ from modelassay.datasets.spelling import NameList, canonical_label
 from modelassay.errors import InputError, listing
 from modelassay.modalities.output_labels import LabelMatch
 from modelassay.protocols import LabelKind
+
+_BACKGROUND = re.compile(r"background|^(n/a|none|unlabell?ed|\?+)$", re.I)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def match_named_only(
 
 
 def _are_numbers(labels: Collection[str]) -> bool:
-    return bool(labels) and all(canonical_label(label).isdecimal() for label in labels)
+    return bool(labels) and all(re.fullmatch(r"\d{1,18}", canonical_label(label)) for label in labels)
 
 
 def _match_numbers(
@@ -84,12 +87,24 @@ def _match_numbers(
         if not label_map and NameList(names).is_in_order_of(model):
             # ImageNet has two classes called "crane": only their place in two equal lists tells them apart.
             return LabelMatch(by="name", labels=tuple(called))
-        return LabelMatch(by="name", labels=match_names(used, called, model, label_map))
+        labels = match_names(used, called, model, label_map)
+        _refuse_header(names, used, labels)
+        return LabelMatch(by="name", labels=labels)
     if label_map or _are_numbers(model.names):
         called = {label: label for label in (map(str, range(count)) if count else used)}
         return LabelMatch(by="name", labels=match_names(used, called, model, label_map))
     is_complete = len(used) == highest + 1 > 1
     return LabelMatch(by="index", classes=count or (highest + 1 if is_complete else None), highest=highest)
+
+
+def _refuse_header(names: Sequence[str], used: Collection[str], matched: Collection[str | None]) -> None:
+    """Whatever a header says, the model lacks it alone, and no label reaches the last name."""
+    lacking = set(map(str, range(len(names)))) - set(matched)
+    if lacking == {"0"} and str(len(names) - 1) not in used and not _BACKGROUND.search(names[0]):
+        raise InputError(
+            f'the first of the dataset\'s "classes", "{names[0]}", may be a header, which would shift every '
+            'label by one; remove it, or if label 0 stands for no class of the model, call it "background"'
+        )
 
 
 def _match_words(

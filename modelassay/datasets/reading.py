@@ -1,7 +1,8 @@
-"""A dataset's file as text or as JSON."""
+"""A dataset's file as bytes, as text or as JSON."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,62 @@ from modelassay.errors import InputError, ManifestError, Problem
 from modelassay.files import decode_text
 from modelassay.protocols import Tree
 
+# Of a text file or one sample, and of a file of arrays or Parquet. Each is held in memory.
+MAX_BYTES, MAX_BINARY_BYTES = 1 << 30, 4 << 30
+# Where a header states their number, which costs nothing to overstate.
+MAX_ROWS = 10_000_000
+_QUOTED_FIELD = re.compile(r'"(?:[^"]++|"")*+"')
+_NO_TEXT = {
+    (b"PK\x03\x04",): 'is an archive or a workbook; name the file in it with "member", or save it as CSV',
+    (b"\xd0\xcf\x11\xe0",): "is a workbook; save it as CSV",
+    (b"\x1f\x8b", b"BZh91AY", b"\xfd7zXZ"): 'is compressed; unpack it, or in a tar file name the "member"',
+}
 
-def read_text(tree: Tree, name: str) -> tuple[str, Path]:
-    """With what a message calls the file."""
-    where = Path(tree.describe(name))
+
+def too_large(where: object, most: int) -> InputError:
+    amount = f"{most >> 30} GiB" if most >> 30 else f"{most >> 20} MiB"
+    return InputError(f"{where} holds more than the limit of {amount}; check that it is meant, or split it")
+
+
+def require_few_rows(count: int, where: object) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{where} has {count:,} rows, and the most is {MAX_ROWS:,}; save a part of it")
+
+
+def read_start(tree: Tree, name: str, count: int = 8) -> bytes:
     with tree.open(name) as stream:
-        content = stream.read()
-    if content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
-        raise InputError(f'{where} is an archive; name the file in it with "member"')
-    return decode_text(content, where), where
+        return stream.read(count)
+
+
+def read_bytes(tree: Tree, name: str, most: int = MAX_BYTES) -> bytes:
+    if (size := tree.size(name)) > most:
+        raise too_large(tree.describe(name), most)
+    # With no count, zipfile would inflate a member whole before cutting it to its stated size.
+    if len(content := read_start(tree, name, size + 1)) != size:
+        raise InputError(f"{tree.describe(name)} is cut off, or is being written; get a whole copy")
+    return content
+
+
+def read_text(tree: Tree, name: str, most: int = MAX_BYTES) -> tuple[str, Path]:
+    """With what a message calls the file."""
+    where, start = Path(tree.describe(name)), read_start(tree, name, 1 << 12)
+    for cause in (cause for marks, cause in _NO_TEXT.items() if start.startswith(marks)):
+        raise InputError(f"{where} {cause}")
+    # No encoding has so many in a row. A video or a checkpoint need not be read to its end.
+    if bytes(8) in start:
+        raise InputError(f'{where} is binary data, and text is needed; check the path and "format"')
+    return decode_text(read_bytes(tree, name, most), where), where
+
+
+def are_quoted(cells: Sequence[str]) -> bool:
+    """Whether every quote belongs to a quoted field, as a spreadsheet writes them."""
+    return all(_QUOTED_FIELD.fullmatch(cell) for cell in cells if '"' in cell)
+
+
+def unquoted(cells: Sequence[str]) -> Sequence[str]:
+    if not are_quoted(cells):
+        return cells
+    return [cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells]
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from modelassay.datasets import cells
-from modelassay.datasets.tables import read_rows
+from modelassay.datasets.reading import MAX_BINARY_BYTES, read_bytes
+from modelassay.datasets.tables import is_parquet, read_rows
 from modelassay.errors import InputError, ManifestError, Problem, listing
 from modelassay.protocols import Contents, DatasetFiles, DatasetFormat, Sample, Tree
 
@@ -27,14 +28,15 @@ def read_cell(read: Callable[[Any], T], cell: Any, column: str, where: Path, lin
         return read(cell)
     except cells.Unfit as error:
         raise ManifestError(Problem(where, line, f'"{column}" {error}')) from None
+    except RecursionError:
+        raise ManifestError(Problem(where, line, f'"{column}" nests too deep; mend the row')) from None
 
 
 def stored_classes(tree: Tree, name: str, column: str) -> list[str]:
     """The hub's Parquet files name the numbers of a column, or of its lists, in their metadata."""
-    with tree.open(name) as stream:
-        if (start := stream.read(4)) != b"PAR1":
-            return []
-        content = start + stream.read()
+    if not is_parquet(tree, name):
+        return []
+    content = read_bytes(tree, name, MAX_BINARY_BYTES)
     import pyarrow.parquet
 
     try:
@@ -45,8 +47,20 @@ def stored_classes(tree: Tree, name: str, column: str) -> list[str]:
         )
         feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         return list(map(str, feature["names"]))
-    except (pyarrow.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError):
+    except (
+        pyarrow.ArrowException,
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ):
         return []
+
+
+def _is_minus_one(label: Any) -> bool:
+    return str(label).strip() in ("-1", "-1.0")
 
 
 def _label_reader(files: DatasetFiles, labels: Sequence[Any]) -> Callable[[Any], Any]:
@@ -58,14 +72,14 @@ def _label_reader(files: DatasetFiles, labels: Sequence[Any]) -> Callable[[Any],
     if kind == "tags":
         classes = files.classes or stored(column)
         return lambda cell: cells.tag_names(cells.items_in(cell), classes)
-    is_missing = [str(each).strip() in ("-1", "-1.0") for each in labels]
+    is_missing = list(map(_is_minus_one, labels))
     # Elsewhere, -1 is a fair class or score.
     marks_none = any(is_missing) and (all(is_missing) or bool(stored(column)))
     has_commas = any(map(cells.shows_decimal_comma, labels))
 
     def read(cell: Any) -> Any:
         label = cells.class_in(cell) if kind == "class" else cells.number_in(cell, has_commas)
-        if marks_none and float(label) == -1:
+        if marks_none and _is_minus_one(label):
             raise cells.Unfit(cells.NO_LABEL)
         return label
 

@@ -3,6 +3,8 @@
 import hashlib
 import io
 import json
+import re
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -14,8 +16,10 @@ from tqdm import tqdm
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Sources
 from modelassay.artifacts.trees import SourceTree
+from modelassay.datasets.class_lists import listed_classes
+from modelassay.datasets.reading import read_bytes
 from modelassay.datasets.spelling import canonical_label
-from modelassay.errors import InputError, listing
+from modelassay.errors import InputError, RunError, listing
 from modelassay.files import hash_bytes, hash_json
 from modelassay.protocols import Attachment, DatasetFiles, Sample
 from modelassay.registry import DATASET_FORMATS, MODALITIES
@@ -24,7 +28,9 @@ from modelassay.spec.dataset import Dataset
 from modelassay.spec.model import Model
 from modelassay.spec.plan import Data, Selection, Shard
 from modelassay.spec.settings import Settings
-from modelassay.spec.source import Source
+
+# Half of a character, as from a file's name in another encoding, or a NUL. No database takes them.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -47,14 +53,12 @@ class Index:
     packs_labels: bool = False
 
 
-def listed_classes(classes: Sequence[str] | Source, sources: Sources) -> list[str]:
-    names = [name.strip() for name in (sources.lines(classes) if isinstance(classes, Source) else classes)]
-    if "" in names:
-        raise InputError(
-            f"class {names.index('')} has no name in {classes}; "
-            "an empty line would shift the rest, so mend it"
-        )
-    return names
+def _as_stored(sample: Sample, tree: SourceTree) -> Sample:
+    """macOS stores the accents of a file's name apart from their letters, and a list may not."""
+    if sample.content is not None or sample.id.isascii():
+        return sample
+    spellings = (sample.id, *(unicodedata.normalize(form, sample.id) for form in ("NFC", "NFD")))
+    return replace(sample, id=next(filter(tree.holds, spellings), sample.id))
 
 
 def read_index(dataset: Dataset, sources: Sources) -> Index:
@@ -76,9 +80,18 @@ def read_index(dataset: Dataset, sources: Sources) -> Index:
         contents=contents,
         classes=listed_classes(classes, sources) if classes and not isinstance(classes, int) else (),
     )
-    samples = list(reader.read(files))
+    try:
+        samples = [_as_stored(each, place.tree) for each in reader.read(files)]
+    except MemoryError:
+        raise RunError(f"{labels or place} doesn't fit in this machine's memory; save a part of it") from None
     if contents.label == "class":
         samples = [replace(each, label=canonical_label(each.label)) for each in samples]
+    for each in samples:
+        for name in (each.id, each.group, contents.label == "class" and each.label):
+            if name and _UNSTORABLE.search(name):
+                raise InputError(
+                    f"{labels or place} has the name {name[:80]!a}, which is not UTF-8 text; mend it"
+                )
     for sample_id, count in Counter(each.id for each in samples).most_common(1):
         if count > 1:
             raise InputError(f'{labels or place} has {count} samples called "{sample_id}"; keep one')
@@ -178,8 +191,7 @@ def content_of(sample: Sample, tree: SourceTree) -> bytes:
         return content
     if content is not None:
         return text_bytes(content if isinstance(content, str) else _json(content))
-    with tree.open(sample.id) as stream:
-        return stream.read()
+    return read_bytes(tree, sample.id)
 
 
 def zip_samples(

@@ -11,18 +11,27 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any
 
-from modelassay.datasets.headers import is_usual_header
+from modelassay.datasets.headers import are_column_numbers, is_usual_header
+from modelassay.datasets.reading import (
+    MAX_BINARY_BYTES,
+    are_quoted,
+    read_bytes,
+    read_start,
+    read_text,
+    require_few_rows,
+    too_large,
+)
 from modelassay.errors import InputError, ManifestError, Problem, listing
-from modelassay.files import decode_text
+from modelassay.files import MAX_EXPANSION, most_unpacked
 from modelassay.protocols import Tree
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 20
+_BATCH_ROWS = 128
 # Past a comment or a code fence too, so that the complaint is about that line.
 _JSON_START = re.compile(r"\s*((#|//|```).*\n\s*)?(\{|\[\s*\{)")
 _TOTALS = ("total", "totals", "grand total", "sum")
 _NUMBER = re.compile(r"\s*-?\d[\d.,]*\s*")
-_QUOTED_FIELD = re.compile(r'"(?:[^"]|"")*"')
 
 # The line, and a cell of each wanted column.
 _Row = tuple[int, Sequence[Any]]
@@ -34,22 +43,18 @@ class MissingColumns(ManifestError):
 
 def read_rows(tree: Tree, name: str, wanted: Sequence[str]) -> Iterator[_Row]:
     """The first wanted column is the text."""
-    where = Path(tree.describe(name))
-    with tree.open(name) as stream:
-        content = stream.read()
-    if content.startswith(b"PAR1"):
-        rows = _parquet_rows(content, wanted, where)
-    elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(
-            f'{where} is a workbook or an archive; save it as CSV, or name the table with "member"'
-        )
-    elif _JSON_START.match(text := decode_text(content, where)):
-        rows = _json_rows(text, wanted, where)
-    elif all(name.isdecimal() and name.isascii() for name in wanted):
-        rows = _numbered_rows(text, wanted, where)
-    else:
-        rows = _delimited_rows(text, wanted, where)
-    return rows
+    if is_parquet(tree, name):
+        return _parquet_rows(read_bytes(tree, name, MAX_BINARY_BYTES), wanted, Path(tree.describe(name)))
+    text, where = read_text(tree, name)
+    if _JSON_START.match(text):
+        return _json_rows(text, wanted, where)
+    if are_column_numbers(wanted):
+        return _numbered_rows(text, wanted, where)
+    return _delimited_rows(text, wanted, where)
+
+
+def is_parquet(tree: Tree, name: str) -> bool:
+    return read_start(tree, name).startswith(b"PAR1")
 
 
 def _positions(header: Sequence[str], wanted: Sequence[str]) -> list[int] | None:
@@ -87,11 +92,32 @@ def _parquet_rows(content: bytes, wanted: Sequence[str], where: Path) -> Iterato
         header = file.schema_arrow.names
         if (positions := _positions(header, wanted)) is None:
             raise _no_columns(header, wanted, where, 1)
-        table = file.read(list({header[position] for position in positions}))
-    except (pyarrow.ArrowException, OSError) as error:
+        names = [header[position] for position in positions]
+        batches = list(_parquet_batches(file, names, len(content), where))
+        columns = [[cell for each in batches for cell in each[name].to_pylist()] for name in names]
+    except (pyarrow.ArrowException, OSError, ValueError, LookupError, OverflowError) as error:
         raise InputError(f"{where} can't be read as Parquet ({error}); get a whole copy") from None
-    columns = (table[header[position]].to_pylist() for position in positions)
+    if len(columns[0]) != file.metadata.num_rows:
+        raise InputError(f"{where} holds another number of rows than it states; get a whole copy")
     return enumerate(zip(*columns, strict=True), 1)
+
+
+def _parquet_batches(file: Any, names: Sequence[str], packed: int, where: Path) -> Iterator[Any]:
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    require_few_rows(sum(abs(each.num_rows) for each in groups), where)
+
+    def require_fit(size: int) -> None:
+        if size > MAX_BINARY_BYTES:
+            raise too_large(where, MAX_BINARY_BYTES)
+        if size > most_unpacked(packed):
+            raise InputError(f"{where} expands more than {MAX_EXPANSION}-fold; save it as JSON Lines")
+
+    require_fit(sum(each.total_byte_size for each in groups))
+    # That counts a repeated value once.
+    size = 0
+    for batch in file.iter_batches(_BATCH_ROWS, columns=list(set(names)), use_threads=False):
+        require_fit(size := size + batch.nbytes)
+        yield batch
 
 
 def _json_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_Row]:
@@ -134,6 +160,9 @@ def _delimited_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_
                 f"mend the row, and quote text that holds {delimiter!r}"
             )
             raise ManifestError(Problem(where, line, message))
+        # As from files that were joined, each perhaps with its byte-order mark.
+        if header[1:] and cells[1:] == header[1:] and cells[0].lstrip("\ufeff") == header[0]:
+            raise ManifestError(Problem(where, line, "this row repeats the header; remove it"))
     return _chosen_cells(rows, positions, wanted, where)
 
 
@@ -174,8 +203,7 @@ def _numbered_rows(text: str, wanted: Sequence[str], where: Path) -> Iterator[_R
 
 def _even_rows(lines: Sequence[str], delimiter: str, last: int, where: Path) -> list[tuple[int, list[str]]]:
     is_tabbed, first = delimiter == "\t", next((line for line in lines if delimiter in line), "")
-    with_quotes = (cell for line in lines for cell in line.split("\t") if '"' in cell)
-    is_quoted = not is_tabbed or all(map(_QUOTED_FIELD.fullmatch, with_quotes))
+    is_quoted = not is_tabbed or all(are_quoted(line.split("\t")) for line in lines)
     rows = _split(
         lines,
         1,
@@ -274,5 +302,4 @@ def _uses_quoting(lines: Sequence[str], header: Sequence[str]) -> bool:
     rows = [line.split("\t") for line in lines if line.strip()]
     if not all(_fits(row, header) for row in rows):
         return True
-    with_quotes = [cell for row in rows for cell in row if '"' in cell]
-    return all(_QUOTED_FIELD.fullmatch(cell) for cell in with_quotes)
+    return all(map(are_quoted, rows))

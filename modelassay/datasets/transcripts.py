@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from modelassay.datasets.reading import read_text
+from modelassay.datasets.reading import are_quoted, read_text, unquoted
 from modelassay.errors import InputError, ManifestError, Problem, listing
 from modelassay.protocols import DatasetFiles, DatasetFormat, Sample
 
@@ -56,7 +56,7 @@ class _Clips:
 def _entry(line: str, clips: _Clips, folder: str) -> tuple[str, str]:
     """The clip and its words. Raises ValueError with what is wrong."""
     # A name that holds spaces ends at a tab or a bar.
-    splits = [re.split(r"\s*[\t|]\s*", line, maxsplit=1), line.split(maxsplit=1)]
+    splits = [re.split(r"(?<!\s)\s*[\t|]\s*", line, maxsplit=1), line.split(maxsplit=1)]
     name, *words = next((each for each in splits if each[1:] and clips.find(each[0], folder)), splits[1])
     if not (found := clips.find(name, folder)):
         raise ValueError(f'"{name[:60]}" fits no clip; write "NAME WORDS", or for CSV use "format: table"')
@@ -84,7 +84,10 @@ def _read(files: DatasetFiles) -> Iterator[Sample]:
     for tree, name in lists:
         text, where = read_text(tree, name)
         folder = "" if files.labels else posixpath.dirname(name)
-        for number, line in enumerate(text.split("\n"), 1):
+        lines = text.split("\n")
+        if all(are_quoted(line.split("\t")) for line in lines):
+            lines = ["\t".join(unquoted(line.split("\t"))) for line in lines]
+        for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
             try:

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from modelassay.errors import InputError
 
 MAX_SECONDS = 3600
+# Over all channels: more than that hour in stereo at 48 kHz.
+MAX_VALUES = 400_000_000
 WHISPER_RATE = 16_000
 _WINDOW, _HOP = 400, 160
 
@@ -34,6 +36,8 @@ class Decode:
             with soundfile.SoundFile(io.BytesIO(content)) as file:
                 if file.frames > MAX_SECONDS * file.samplerate:
                     raise InputError(f"the clip is longer than {MAX_SECONDS // 60} minutes")
+                if file.frames * file.channels > MAX_VALUES:
+                    raise InputError(f"the clip has more than {MAX_VALUES:,} values; save it at a lower rate")
                 channels, rate = file.read(dtype="float32", always_2d=True), file.samplerate
         except soundfile.LibsndfileError as error:
             raise InputError(f"it can't be read as WAV, FLAC, Ogg or MP3 ({error.error_string})") from None

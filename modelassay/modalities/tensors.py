@@ -1,7 +1,9 @@
 """Any other task: arrays in, arrays out, and custom steps for the rest."""
 
 import io
+import tokenize
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelassay.errors import InputError
+from modelassay.files import MAX_EXPANSION, most_unpacked
 from modelassay.modalities.custom import Custom
 from modelassay.modalities.image_steps import STEPS, Decode
 from modelassay.modalities.images import ImageModality, laid_out
 from modelassay.modalities.stepping import Steps, stacked
 from modelassay.protocols import Contents, Prepared, Preprocessing, Span, Tensors
+
+# An array's header is Python, which NumPy parses, and it states a size, which NumPy asks for.
+DAMAGED_ARRAYS = (
+    *(OSError, EOFError, ValueError, LookupError, RuntimeError, zipfile.BadZipFile, zlib.error),
+    *(SyntaxError, TypeError, tokenize.TokenError, MemoryError, OverflowError),
+)
 
 
 @dataclass(frozen=True)
@@ -25,8 +34,12 @@ class Load:
     def __call__(self, content: bytes) -> Any:
         try:
             loaded = np.load(io.BytesIO(content))
-            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
-        except (ValueError, OSError, EOFError, zipfile.BadZipFile):
+            if isinstance(loaded, np.ndarray):
+                return loaded
+            if sum(each.file_size for each in loaded.zip.infolist()) > most_unpacked(len(content)):
+                raise InputError(f"it expands more than {MAX_EXPANSION}-fold; save it with numpy.savez")
+            return dict(loaded)
+        except DAMAGED_ARRAYS:
             raise InputError('it is no .npy or .npz file of numbers, which the step "load" reads') from None
 
 

@@ -11,8 +11,9 @@ from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Place, Sources
 from modelassay.artifacts.store import open_store
 from modelassay.datasets.calibration import draw_calibration
+from modelassay.datasets.class_lists import listed_classes
 from modelassay.datasets.labels import ClassLists, match_labels, match_named_only
-from modelassay.datasets.shards import Index, fitted, listed_classes, pack, read_index
+from modelassay.datasets.shards import Index, fitted, pack, read_index
 from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.modalities.output_labels import LabelMatch
 from modelassay.pipeline.provisioning import artifacts_of, environment_for, needs_of, quantizer_needs
@@ -217,8 +218,11 @@ def configured_names(folder: Place) -> list[str] | None:
         with folder.tree.open("config.json") as stream:
             config = json.load(stream)
         by_index = config.get("id2label") or {}
-        return [str(by_index[str(index)]) for index in range(len(by_index))] or config.get("label_names")
-    except (ValueError, KeyError, AttributeError, TypeError):
+        names = [by_index[str(index)] for index in range(len(by_index))] or config.get("label_names") or []
+        if not isinstance(names, list):
+            raise TypeError
+        return list(map(str, names)) or None
+    except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
         where = folder.tree.describe("config.json")
         raise InputError(
             f'the class names in {where} can\'t be read; mend it, or give the model "labels"'

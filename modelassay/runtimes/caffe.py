@@ -8,7 +8,7 @@ from modelassay.profiles import Profiler
 from modelassay.protocols import GRAPH_FOLDER, LoadRequest, ModelFormat, Precision, Runtime, Tensors
 from modelassay.runtimes.devices import check_request, device_settings
 from modelassay.runtimes.profiling.opencv import OpenCvProfiler
-from modelassay.runtimes.prototxt import Network, read_network
+from modelassay.runtimes.prototxt import Network, read_network, text_of
 from modelassay.runtimes.selection import only_itself
 
 
@@ -93,7 +93,7 @@ class Caffe:
                 f'OpenCV {cv2.__version__} reads no Caffe models; give the stack "opencv-python-headless<5"'
             )
         [graph] = (request.path.parent / GRAPH_FOLDER).iterdir()
-        network = read_network(graph.read_text(encoding="utf-8", errors="replace"), graph.name)
+        network = read_network(text_of(graph), graph.name)
         cv2.setNumThreads(request.threads)
         try:
             net = cv2.dnn.readNetFromCaffe(str(graph), str(request.path))

@@ -1,13 +1,16 @@
 """What a Caffe network's text says and OpenCV doesn't tell: its inputs, its blobs and its mode."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from modelassay.errors import InputError
 from modelassay.protocols import TensorSpec
 
+MAX_BYTES = 4 << 20
 _TOKEN = re.compile(
     r"""\#[^\n]* | "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*' | [{}<>\[\]] | [^\s{}<>\[\]:,;\#"']+ | ["']""",
     re.VERBOSE,
@@ -53,6 +56,16 @@ class Network:
     # The blobs that no later layer reads.
     outputs: Sequence[str]
     weighted_layers: Sequence[str]
+
+
+def text_of(file: Path) -> str:
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f'{file.name} is over {MAX_BYTES >> 20} MiB; "graph" must name a .prototxt, not weights'
+        )
+    if (content := file.read_bytes()).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{file.name}:1: this begins with a byte-order mark; save it as UTF-8 without one")
+    return content.decode(errors="replace")
 
 
 def _tokens(text: str) -> Iterator[tuple[int, str]]:
@@ -130,7 +143,7 @@ def _kind(layer: Message) -> str:
 def _inputs(names: Sequence[str], shapes: Sequence[Sequence[str]]) -> list[TensorSpec]:
     """The batch size that a prototxt states is only an example."""
     stated = {
-        name: (None, *(int(side) if side.isdecimal() else None for side in shape[1:]))
+        name: (None, *(int(side) if side.isdecimal() and len(side) < 19 else None for side in shape[1:]))
         for name, shape in zip(names, shapes, strict=False)
     }
     return [TensorSpec(name, "float32", stated.get(name)) for name in names]

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -108,6 +109,7 @@ class Catalog:
         self._by_name: dict[tuple[str, str], list[Definition]] = defaultdict(list)
         self._entries: dict[Definition, Entry[Any]] = {}
         self._resolving: list[Definition] = []
+        self._seeming_values = cache(_seeming_values)
         searched = [list(manifest_files(folder)) for folder in dict.fromkeys([*self.folders, SHIPPED])]
         in_folders = {file.resolve() for group in searched for file in group} if files else set()
         # Files that are named from outside the folders are searched before them.
@@ -151,9 +153,11 @@ class Catalog:
         """Those that broken files seem to define. A pattern must not pass over them in silence."""
         found = set()
         for file in {problem.file for problem in self.unreadable}:
-            kinds = _seeming_values(file, "kind")
+            kinds = self._seeming_values(file, "kind")
             # What has no kind that we know is most likely a model.
-            for given, name in zip(kinds or [""], [*_seeming_values(file, "name"), file.stem], strict=False):
+            for given, name in zip(
+                kinds or [""], [*self._seeming_values(file, "name"), file.stem], strict=False
+            ):
                 if KINDS.get(given.lower(), Model) is kind:
                     found.add(name)
         return found
@@ -235,7 +239,7 @@ class Catalog:
         """A typo in your own resnet-50.yaml must not quietly run the shipped resnet-50."""
         for problem in self.unreadable:
             comes_first = not candidates or self._ranks[problem.file] <= candidates[0].rank
-            if comes_first and name in (problem.file.stem, *_seeming_values(problem.file, "name")):
+            if comes_first and name in (problem.file.stem, *self._seeming_values(problem.file, "name")):
                 raise ManifestError(problem)
 
     def _version(self, definition: Definition) -> Version:

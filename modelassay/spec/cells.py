@@ -94,10 +94,8 @@ def expand(catalog: Catalog, sweep: Sweep) -> Expansion:
         else:
             cells.append(cell)
             problems |= {cell: str(fault)} if fault else {}
-    if len(cells) > MAX_CELLS:
-        raise InputError(
-            f"the sweep {sweep.name} has {len(cells):,} cells, and {MAX_CELLS:,} is the most; split it"
-        )
+        if len(cells) > MAX_CELLS:
+            raise InputError(f"the sweep {sweep.name} has more than {MAX_CELLS:,} cells; split it")
     return Expansion(cells, problems, unsuited, sorted(idle))
 
 

@@ -1,5 +1,6 @@
 """Every problem that can be found in manifests without the network."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -102,7 +103,8 @@ def usable(catalog: Catalog, kind: type[Manifest], names: Iterable[str]) -> dict
 
 def require_local_files(entry: Entry[Any]) -> None:
     for key_path, path in _local_paths(entry.manifest):
-        if not path.exists():
+        # Path's own raises for a name that is too long.
+        if not os.path.exists(path):  # noqa: PTH110
             raise entry.error(
                 key_path, f"{short_path(path)} doesn't exist; a path is relative to its manifest"
             )

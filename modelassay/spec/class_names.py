@@ -6,6 +6,8 @@ from pydantic import Discriminator, Field, PositiveInt, Tag
 
 from modelassay.spec.source import ShortSource
 
+MAX_COUNT = 1_000_000
+
 
 def _list_or_file(value: Any) -> str:
     return "[list]" if isinstance(value, list | tuple) else "[file]"
@@ -21,5 +23,6 @@ _File = Annotated[ShortSource, Tag("[file]")]
 
 ClassNames = Annotated[_List | _File, Discriminator(_list_or_file)]
 Classes = Annotated[
-    Annotated[PositiveInt, Tag("[count]")] | _List | _File, Discriminator(_count_list_or_file)
+    Annotated[PositiveInt, Field(le=MAX_COUNT), Tag("[count]")] | _List | _File,
+    Discriminator(_count_list_or_file),
 ]

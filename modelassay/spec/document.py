@@ -5,6 +5,7 @@ Every scalar stays text, so that the schema decides its type: YAML's own rules w
 """
 
 import re
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,10 +18,12 @@ from modelassay.files import decode_text
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
-MAX_VALUES = 100_000
+# Of a whole file, with its aliases written out.
+MAX_VALUES, MAX_CHARACTERS = 100_000, 4 << 20
 
 KeyPath = tuple[str | int, ...]
 Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TOO_MANY = f"a file may hold {MAX_VALUES:,} values; put long lists in their own file"
 NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -49,6 +52,8 @@ class Document:
 def read_documents(file: Path) -> list[Document]:
     """Read the manifests of a file: usually one, or several parted by `---`."""
     try:
+        if not stat.S_ISREG(file.stat().st_mode):
+            raise ManifestError(Problem(file, 1, "this is not a regular file; remove or rename it"))
         with file.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
     except OSError as error:
@@ -59,19 +64,23 @@ def read_documents(file: Path) -> list[Document]:
         )
     text = decode_text(content, file)
     try:
-        _refuse_deep_nesting(text, file)
+        _refuse_excess(text, file)
         roots = [root for root in yaml.compose_all(text, Loader) if root.value != ""]
     except yaml.YAMLError as error:
         raise ManifestError(_syntax_problem(error, text, file)) from None
     if not roots:
         raise ManifestError(Problem(file, 1, 'the file is empty; start it with "kind: model", or remove it'))
-    return [_Flattener(file).document(root) for root in roots]
+    return list(map(_Flattener(file).document, roots))
 
 
-def _refuse_deep_nesting(text: str, file: Path) -> None:
+def _refuse_excess(text: str, file: Path) -> None:
     # The composer recurses in C, where depth crashes the process.
-    depth = 0
+    depth = nodes = 0
     for event in yaml.parse(text, Loader):
+        nodes += isinstance(event, yaml.NodeEvent)
+        # A value may have a key.
+        if nodes > 2 * MAX_VALUES:
+            raise ManifestError(Problem(file, 1, _TOO_MANY))
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH and event.start_mark:
             message = f"values nest more than {MAX_DEPTH} deep; check the brackets and indentation"
@@ -105,19 +114,29 @@ class _Flattener:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._lines: dict[KeyPath, int] = {}
+        self._values = self._characters = 0
+        self._seen: set[int] = set()
 
     def document(self, root: yaml.Node) -> Document:
         if not isinstance(root, yaml.MappingNode):
             raise self._error(root, 'a manifest is a set of "key: value" lines, such as "kind: model"')
+        self._lines = {}
         return Document(self._file, self._value(root, ()), self._lines)
 
     def _error(self, node: yaml.Node, message: str) -> ManifestError:
         return ManifestError(Problem(self._file, node.start_mark.line + 1, message))
 
+    def _count(self, node: yaml.Node, path: KeyPath) -> None:
+        self._values += 1
+        self._characters += sum(len(each) for each in (node.value, *path[-1:]) if isinstance(each, str))
+        self._seen.add(id(node))
+        if len(path) > MAX_DEPTH or self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
+            aliases = "aliases expand too far, or refer to themselves; write the values out"
+            raise self._error(node, aliases if len(self._seen) < self._values else _TOO_MANY)
+
     def _value(self, node: yaml.Node, path: KeyPath) -> Any:
         self._lines.setdefault(path, node.start_mark.line + 1)
-        if len(path) > MAX_DEPTH or len(self._lines) > MAX_VALUES:
-            raise self._error(node, "aliases expand too far, or refer to themselves; write the values out")
+        self._count(node, path)
         if node.tag and not node.tag.endswith((":str", ":seq", ":map")):
             raise self._error(node, "YAML tags are not allowed; quote text that starts with '!'")
         if isinstance(node, yaml.SequenceNode):
@@ -125,6 +144,8 @@ class _Flattener:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
         assert isinstance(node, yaml.ScalarNode)
+        if "\0" in node.value:
+            raise self._error(node, "in double quotes, \\0 is a control character; use single quotes")
         # In a list, `null` is a class name like any other.
         is_null = not node.style and node.value in NULLS and isinstance(path[-1], str)
         return None if is_null else node.value

@@ -14,6 +14,8 @@ from modelassay.spec.document import KeyPath
 
 # What pydantic puts in a place for a branch of a union, or for a mapping's key. No file spells these.
 _BRANCH = re.compile(r"int|float|\w*\[\w+\]")
+# Wording them takes the square of their number.
+_MOST_FAULTS = 200
 _EXPECTED = {
     "int": "a whole number",
     "float": "a number",
@@ -31,7 +33,7 @@ def explain(error: ValidationError, root: type) -> Iterator[tuple[KeyPath, str]]
     """Yield the place and wording of each fault in a value that was validated as `root`."""
     # Of the branches of a union, the one that got furthest speaks for all.
     by_place: dict[KeyPath, ErrorDetails] = {}
-    for detail in error.errors():
+    for detail in error.errors()[:_MOST_FAULTS]:
         place = tuple(part for part in detail["loc"] if not _BRANCH.fullmatch(str(part)))
         by_place.setdefault(place, detail)
     details = [

@@ -41,7 +41,11 @@ def read_pod_template(file: Path) -> Json:
                 ["spec", "containers", 0, "env", index],
                 f'the value of {name} would be stored in receipts; take it from a Secret, with "valueFrom"',
             )
-    # A closing `---` begins an empty document.
-    [pod] = filter(None, yaml.load_all(decode_text(file.read_bytes(), file), _Loader))
-    template: Json = json.loads(json.dumps(pod))
+    try:
+        # A closing `---` begins an empty document.
+        [pod] = filter(None, yaml.load_all(decode_text(file.read_bytes(), file), _Loader))
+        template: Json = json.loads(json.dumps(pod, allow_nan=False))
+    except (ValueError, yaml.YAMLError) as error:
+        cause = f"a value can't be given to Kubernetes ({str(error)[:100]}); quote it"
+        raise ManifestError(Problem(file, 1, cause)) from None
     return template

@@ -1,7 +1,4 @@
-import io
-import tarfile
 import threading
-import zipfile
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,6 +11,7 @@ from modelassay.artifacts.sources import Sources
 from modelassay.files import hash_bytes
 from modelassay.spec.source import Source
 from modelassay.workspace import Workspace
+from support import data_files
 
 
 @pytest.fixture(autouse=True)
@@ -55,21 +53,7 @@ def read(cold):
 
 @pytest.fixture
 def pack():
-    def pack(files, kind="zip"):
-        buffer = io.BytesIO()
-        if kind == "zip":
-            with zipfile.ZipFile(buffer, "w") as archive:
-                for name, content in files.items():
-                    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-        else:
-            with tarfile.open(fileobj=buffer, mode=f"w:{kind.removeprefix('tar')}") as archive:
-                for name, content in files.items():
-                    member = tarfile.TarInfo(name)
-                    member.size = len(content)
-                    archive.addfile(member, io.BytesIO(content))
-        return buffer.getvalue()
-
-    return pack
+    return data_files.pack
 
 
 @dataclass

@@ -5,6 +5,7 @@ import pytest
 
 from modelassay.artifacts.hub import HubTree
 from modelassay.artifacts.sources import Sources
+from modelassay.datasets.class_lists import listed_classes
 from modelassay.errors import InputError
 from modelassay.spec.source import Source
 
@@ -57,7 +58,7 @@ def test_a_branch_holds_still_within_a_run_and_moves_between_runs(hub, read, col
     with Sources(cold) as sources:
         assert sources.folder(Source(source="hf://me/model/onnx")).tree.revision == FIRST
         hub.main = SECOND
-        assert sources.lines(Source(source="hf://me/model/config.json")) == [FIRST]
+        assert listed_classes(Source(source="hf://me/model/config.json"), sources) == [FIRST]
     assert read("hf://me/model/config.json") == SECOND.encode()
 
 

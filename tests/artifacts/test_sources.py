@@ -1,6 +1,7 @@
 import pytest
 
 from modelassay.artifacts.sources import Sources
+from modelassay.datasets.class_lists import listed_classes
 from modelassay.errors import InputError
 from modelassay.files import hash_bytes
 from modelassay.spec.source import Source
@@ -92,6 +93,6 @@ def test_a_member_that_is_itself_a_zip_outlives_its_archive(site, read, cache, p
 def test_one_run_sees_one_version_of_an_address(cold, site):
     source = Source(source=site.put("/names.txt", b"\xef\xbb\xbfcat\r\ndog\r\n"))
     with Sources(cold) as sources:
-        assert sources.lines(source) == ["cat", "dog"]
+        assert listed_classes(source, sources) == ["cat", "dog"]
         site.put("/names.txt", b"bird")
-        assert sources.lines(source) == ["cat", "dog"]
+        assert listed_classes(source, sources) == ["cat", "dog"]

@@ -1,8 +1,11 @@
+import os
 import random
+import tarfile
+import zipfile
 
 import pytest
 
-from modelassay.artifacts import trees
+from modelassay import files
 from modelassay.errors import InputError
 
 KINDS = ["zip", "tar", "targz", "tarbz2", "tarxz"]
@@ -33,7 +36,7 @@ def test_a_member_outside_its_archive_is_refused(read, pack, archive, kind, name
 
 @pytest.mark.parametrize("kind", ["zip", "targz"])
 def test_a_bomb_is_refused(read, pack, archive, kind, monkeypatch):
-    monkeypatch.setattr(trees, "_ALWAYS_ALLOWED_BYTES", 1000)
+    monkeypatch.setattr(files, "_ALWAYS_ALLOWED_BYTES", 1000)
     archive.write_bytes(pack({"zeros": bytes(1 << 20)}, kind))
     with pytest.raises(InputError, match="expands more than 200-fold"):
         read(archive, member="zeros")
@@ -56,3 +59,31 @@ def test_a_folder_is_read_without_litter_or_loops(read, tmp_path):
         (folder / name).write_text("A")
     (folder / "sub" / "loop").symlink_to(folder)
     assert read(folder) == {"sub/a.txt": b"A"}
+
+
+def test_a_zip_from_macos_keeps_its_accents(read, pack, archive):
+    archive.write_bytes(pack({"set/caf__": b"A"}).replace(b"caf__", "café".encode()))
+    assert read(archive, member="set") == {"café": b"A"}
+
+
+def test_a_zip_whose_expansion_has_no_bound_is_refused(read, archive):
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_BZIP2) as packed:
+        packed.writestr("a", "A")
+    with pytest.raises(InputError, match=r"another method than deflate.*unpack it"):
+        read(archive, member="a")
+
+
+def test_a_link_in_a_tar_file_reaches_nothing_outside(read, archive, tmp_path):
+    (tmp_path / "secret").write_text("A")
+    with tarfile.open(archive, "w") as packed:
+        link = tarfile.TarInfo("a")
+        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path / "secret")
+        packed.addfile(link)
+    with pytest.raises(InputError, match="can't be read as a zip or tar archive"):
+        read(archive, member="a")
+
+
+def test_a_pipe_is_not_waited_for(read, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="pipe is not a regular file"):
+        read(tmp_path / "pipe")

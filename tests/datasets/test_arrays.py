@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from modelassay.errors import InputError
-from support.data_files import idx, npy, npz, write
+from support.data_files import idx, npy, npz, pack, write
 
 GREY = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
 COLOUR = np.arange(48, dtype=np.uint8).reshape(2, 2, 4, 3)
@@ -92,6 +92,9 @@ FAULTS = {
     "holds float64": npz(x=GREY / 255, label=LABELS),
     r"of the shape \[3, 2, 4\]": npz(x=COLOUR.transpose(0, 3, 1, 2), label=LABELS),
     "have 2, no rows": npz(x=GREY, label=1),
+    "an empty label": npz(x=GREY, label=np.empty((2, 1 << 40, 0))),
+    "<U1 that is neither numbers nor text": npz(x=GREY, label=np.uint32([1 << 30, 65]).view("U1")),
+    "NPZ .*EOF in multi-line": pack({"x.npy": npy(GREY), "label.npy": npy(LABELS).replace(b")", b"(")}),
     "save plain arrays": npz(x=GREY, label=np.array([{}, {}])),
     "can't be read as NPZ": npy(GREY),
 }

@@ -20,6 +20,7 @@ def sentences_of(index_of):
     "content",
     [
         "Zoë B-PER\n# O\n\nNA O",
+        '"Zoë"\t"B-PER"\n"#"\t"O"\n\n"NA"\t"O"',
         "\ufeffZoë\tB-PER\t\r\n#\tO\t\r\n\t\t\r\n\r\nNA\tO\t\r\n",
         "-DOCSTART- -X- O\n\nZoë NNP B-PER\n# # O\n\nNA  NN  O\n",
         "# from the news\nZoë B-PER\n# O\n\n# id = 2\nNA O\n".encode("utf-16"),
@@ -35,6 +36,11 @@ def test_numbered_tags_are_named_by_the_classes(sentences_of):
 
 def test_a_word_may_hold_a_space_where_there_are_tabs(sentences_of):
     assert sentences_of("New York\tB-LOC\nis\tO") == [(["New York", "is"], ["B-LOC", "O"])]
+
+
+@pytest.mark.parametrize("quote", ['"', '""""'])
+def test_a_quote_is_a_word_whether_or_not_a_spreadsheet_saved_it(sentences_of, quote):
+    assert sentences_of(f"{quote}\tO\nHi\tO") == [(['"', "Hi"], ["O", "O"])]
 
 
 def test_conll_u_keeps_only_the_words(sentences_of):

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from modelassay.errors import InputError
+from support.data_files import pack, write
 
 
 def write_photos(*names):
@@ -57,6 +58,8 @@ def test_a_listed_class_may_be_words_and_a_file_may_lack_an_extension(listed):
         ("a.jpg 1\nfile 1\n", "list.txt:2: .* is not a file"),
         ("a.jpg 1\n./a.jpg 2\n", "list.txt:2: a.jpg is already listed on line 1"),
         ("../a.jpg 1\n", "list.txt:1: ../a.jpg leaves the dataset's folder"),
+        ("file,label,notes\na.jpg,1,ok\n", "list.txt:1: this header has more columns"),
+        pytest.param("x" * 300 + " 1\n", "list.txt:1: .* is not a file", id="a name too long for a file"),
         ("\n", "has no samples; check list.txt"),
     ],
 )
@@ -70,6 +73,17 @@ def test_class_folders_leave_out_litter_and_nothing_else(index_of, container):
     write_photos("dog/deep/b.heic", "cat/a.jpg", "cat/.DS_Store", "cat/Thumbs.db", "README", "cat/notes.txt")
     source = shutil.make_archive("packed", container, "photos") if container else "photos"
     assert pairs(index_of("class-folders", source)) == [("cat/a.jpg", "cat"), ("dog/deep/b.heic", "dog")]
+
+
+@pytest.mark.parametrize(("stored", "written"), [("é.jpg", "e\u0301.jpg"), ("e\u0301.jpg", "é.jpg")])
+def test_an_accent_is_found_in_either_form(index_of, stored, written):
+    index = index_of("image-list", write("x.zip", pack({stored: b""})), labels=write("list", f"{written} 1"))
+    assert pairs(index) == [(stored, "1")]
+
+
+def test_a_name_in_another_encoding_is_refused(index_of):
+    with pytest.raises(InputError, match=r"x.tar has the name 'caf.udce9/a.jpg', which is not UTF-8"):
+        index_of("class-folders", write("x.tar", pack({"caf\udce9/a.jpg": b""}, "tar")))
 
 
 def test_include_ignores_letter_case(index_of):

@@ -80,6 +80,7 @@ def test_a_map_may_name_a_declared_class_that_has_no_sample():
     [
         ({"used": ["cat"], "width": 2}, "the model doesn't name its classes"),
         ({"used": ["0", "1", "-1"], "width": 2}, r"labels are names \(-1, 0, 1\)"),
+        ({"used": ["9" * 5000], "width": 2}, "labels are names"),
         ({"used": "01", "label_map": {"a": "0"}, "width": 2}, "needs the model's class names"),
         ({"used": "12", "classes": 2, "width": 2}, 'label 2, and its "classes" are 0 to 1'),
         ({"used": "12", "width": 2}, "scores 2 classes, and the dataset has the label 2"),
@@ -99,6 +100,15 @@ def test_a_map_may_name_a_declared_class_that_has_no_sample():
 def test_what_is_unclear_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         outputs(**arguments)
+
+
+def test_a_header_of_any_wording_shifts_no_label():
+    """Label 0 has no sample, so the header is never looked for among the model's classes."""
+    model = ["cat", "dog", "eel"]
+    with pytest.raises(InputError, match='"Tierart", may be a header'):
+        outputs("12", ["Tierart", *model], model)
+    assert outputs("12", ["__background__", *model], model) == ["1", "2", "3"]
+    assert outputs("13", ["ant", *model], model) == ["1", "2", "3"]
 
 
 def test_the_proposed_map_can_be_pasted():

@@ -65,6 +65,11 @@ def test_a_column_gives_the_groups(index_of):
         ("token-classification", "words,label\na,1", "the tag 1, which has no name"),
         ("text-generation", "text;label\na;['b', 'c']", "a list that was printed as text"),
         ("text-generation", json_lines({"text": "a", "label": {"text": []}}), "no text that counts as right"),
+        (
+            "text-generation",
+            '{"text": "a", "label": ' + "[" * 700 + "]" * 700 + "}",
+            "t:1: .*(nests too deep|no text)",
+        ),
         ("text-classification", "text,label\na,-1\nb,-1", "stands for no label"),
         ("text-classification", parquet(TAGS, text=["a", "b"], label=[0, -1]), "t:2: .* stands for no label"),
         *(

@@ -1,12 +1,17 @@
 import hashlib
 import shutil
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
-from modelassay.datasets.shards import pack, read_truth, select
+from modelassay.artifacts.cache import Cache
+from modelassay.artifacts.trees import FolderTree
+from modelassay.datasets.shards import Index, pack, read_truth, select
 from modelassay.errors import InputError
 from modelassay.protocols import Sample
 from modelassay.runner.session import read_shard
@@ -33,6 +38,29 @@ def test_shards_hold_every_sample_once_and_in_order(packed, sources, size, sizes
     assert [(each.id, each.sha256, each.label) for each in read_truth(data, sources.cache)] == [
         (each.id, hashlib.sha256(each.content.encode()).hexdigest(), each.label) for each in TEN
     ]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
+@given(
+    st.lists(st.text(max_size=3), min_size=1, max_size=12),
+    st.integers(1, 13),
+    st.dictionaries(st.sampled_from(["limit", "sample"]), st.integers(1, 13), max_size=1),
+)
+def test_any_shard_size_holds_each_chosen_sample_once_beside_its_label(tmp_path, texts, size, choice):
+    cache = Cache(tmp_path / "cache")
+    index = Index(FolderTree(tmp_path), [Sample(str(n), f"of {n}", text) for n, text in enumerate(texts)])
+    data, whole = (pack(index, Settings(**choice), each, cache) for each in (size, 99))
+    shards = [list(read_shard(cache.blob(shard.sha256))) for shard in data.shards]
+    assert [len(each) for each in shards] == [shard.samples for shard in data.shards]
+    assert {len(each) for each in shards[:-1]} <= {size}
+    assert 0 < len(shards[-1]) <= size
+    read = list(chain(*shards))
+    assert len(dict(read)) == len(read) == min([len(texts), *choice.values()])
+    assert [(each.id, each.label, each.sha256) for each in read_truth(data, cache)] == [
+        (name, f"of {name}", hashlib.sha256(content).hexdigest()) for name, content in read
+    ]
+    assert all(content.decode() == texts[int(name)] for name, content in read)
+    assert (data.fingerprint, data.truth) == (whole.fingerprint, whole.truth)
 
 
 def test_the_fingerprint_follows_samples_and_labels_and_nothing_else(packed):

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 from pathlib import Path
@@ -82,6 +83,10 @@ def test_a_sentence_that_says_total_is_a_sample(rows_of):
         ("sentence,label\na,1\n", 'table:1: .* found "sentence", "label"; name yours with "columns'),
         ("text,label,label\na,1,0\n", "table:1: expected one column"),
         ("text,label\na,1\ncafé,0\n".encode("cp1252"), "table:3: this is not UTF-8"),
+        ("text,label\na,1\n\ufefftext,label\nb,0\n", "table:3: this row repeats the header"),
+        (gzip.compress(b"text,label\na,1\n"), "table is compressed; unpack it"),
+        (b"text" + bytes(99), "table is binary data"),
+        ('{"text": "a", "label": "\\ud800"}', "is not UTF-8 text"),
         ("text,label\n", "has no samples"),
         ('{"text": "a", "label": 1, "label": 0}', "table:1: expected one column"),
         ('{"text": "a", "label": 1}\n{"text": "b", "la', "table:2: this is not one JSON object"),
@@ -114,6 +119,23 @@ def test_what_a_csv_writer_wrote_is_read_back(rows_of, rows, delimiter, quoting)
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=delimiter, quoting=quoting).writerows([("text", "label"), *rows])
     assert rows_of(buffer.getvalue()) == rows
+
+
+@settings(reusing_the_folder, max_examples=30)
+@given(
+    tables,
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([[], [["Reviews"], []]]),
+    st.sampled_from([str, str.upper, "{} ".format]),
+    st.permutations(range(3)),
+)
+def test_the_way_of_saving_changes_no_row(rows_of, rows, encoding, newline, title, spelt, order):
+    cells = [list(map(spelt, ["text", "label", "note"])), *([*row, "x"] for row in rows), [""] * 3]
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, delimiter=";", lineterminator="\n")
+    writer.writerows([*title, *([row[index] for index in order] for row in cells)])
+    assert rows_of(buffer.getvalue().replace("\n", newline).encode(encoding)) == rows
 
 
 @reusing_the_folder

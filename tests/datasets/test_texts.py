@@ -34,7 +34,7 @@ def test_a_faulty_question_is_refused(index_of, change, message):
 
 def test_squad_is_read_whole_from_its_archive(index_of, reference):
     file = reference / "data/squad-v1.1/dev-v1.1.json.zip"
-    with pytest.raises(InputError, match='is an archive; name the file in it with "member"'):
+    with pytest.raises(InputError, match=r'is an archive.*; name the file in it with "member"'):
         index_of("squad", file)
     samples = index_of("squad", file, member="dev-v1.1.json").samples
     assert (len(samples), len({each.group for each in samples})) == (10_570, 48)

@@ -20,6 +20,7 @@ def clips_of(index_of):
     "content",
     [
         "a NA\ncafé two words\n",
+        'a\tNA\n"café"\t"two words"\n',
         "\ufeffa.wav\tNA\r\n\r\n./café.FLAC\ttwo words \r\n",
         "a|NA\ncafe\u0301|two words".encode("utf-16"),
     ],

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from modelassay.errors import InputError
 from modelassay.protocols import TensorSpec
-from modelassay.runtimes.prototxt import parse, read_network
+from modelassay.runtimes.prototxt import parse, read_network, text_of
 
 BODY = """
 layers { name: "fc" type: INNER_PRODUCT bottom: "data" top: "fc" }  # a "comment" {
@@ -59,3 +59,9 @@ def test_quoted_text_is_kept_whole(values):
         *values,
         values[0],
     ]
+
+
+def test_a_byte_order_mark_is_named(tmp_path):
+    (tmp_path / "net").write_text(BODY, "utf-8-sig")
+    with pytest.raises(InputError, match="net:1: this begins with a byte-order mark"):
+        text_of(tmp_path / "net")

@@ -82,7 +82,7 @@ def test_a_bare_regressions_key_turns_the_checks_on(folder):
     assert Catalog([folder]).find(Sweep, "s").manifest.rules.accuracy == "0.5%"
 
 
-@pytest.mark.parametrize(("sizes", "message"), [(513, "1,026 cells"), (4096, "24,576 combinations")])
+@pytest.mark.parametrize(("sizes", "message"), [(513, "than 1,024 cells"), (4096, "24,576 combinations")])
 def test_too_many_cells_are_refused(folder, sizes, message):
     matrix = {"batch_size": list(range(1, sizes + 1)), "threads": [1, 2, 3][: 1 + sizes // 2048]}
     with pytest.raises(InputError, match=message):

@@ -1,3 +1,4 @@
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from modelassay.errors import ManifestError
 from modelassay.spec.document import MAX_BYTES, read_documents
 
 shares_a_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))
 
 
@@ -62,6 +64,7 @@ def test_several_documents_keep_the_lines_of_their_file():
         ("# nothing", "1: the file is empty"),
         ("a: 1\nb: café".encode("cp1252"), "2: this is not UTF-8"),
         ("a: 1".encode("utf-16-le"), "1: this is binary data, or UTF-16"),
+        ('a: "data\\0.csv"', r"1: in double quotes, \\0 is a control character"),
         ("a: &a [*a]", "1: aliases expand too far"),
         pytest.param(BOMB, r"\d+: aliases expand too far", id="bomb"),
         pytest.param("a: " + "[" * 40 + "]" * 40, "1: values nest more than 32 deep", id="deep"),
@@ -75,9 +78,36 @@ def test_a_fault_is_refused_at_its_line(content, message):
 
 
 @shares_a_folder
-@given(st.dictionaries(st.text(max_size=8), st.text(max_size=8) | st.lists(st.text(max_size=8)), min_size=1))
+@given(st.dictionaries(texts, texts | st.lists(texts), min_size=1))
 def test_what_yaml_writes_is_read_back(data):
     assert read(yaml.safe_dump(data))[0].data == data
+
+
+words = st.text("ab1.: #-é", min_size=1, max_size=5)
+values = st.recursive(
+    words, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3), max_leaves=8
+)
+
+
+@settings(shares_a_folder, max_examples=30)
+@given(
+    st.dictionaries(words, values, min_size=1, max_size=3),
+    st.booleans(),
+    st.sampled_from(["utf-8-sig", "utf-16"]),
+)
+def test_nested_values_are_read_back_with_the_lines_of_their_keys(data, is_flow, encoding):
+    text = yaml.safe_dump(data, default_flow_style=is_flow, allow_unicode=True)
+    [document] = read(text.replace("\n", "\r\n").encode(encoding))
+    assert document.data == data
+    for path, line in document.lines.items():
+        if path and isinstance(key := path[-1], str):
+            assert key in text.split("\n")[line - 1]
+
+
+def test_a_pipe_is_not_waited_for():
+    os.mkfifo("m.yaml")
+    with pytest.raises(ManifestError, match="not a regular file"):
+        read_documents(Path("m.yaml"))
 
 
 @shares_a_folder

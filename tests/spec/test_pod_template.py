@@ -49,6 +49,8 @@ def test_values_are_typed_as_kubectl_types_them(read, text, encoding):
         ("kind: Pod\nspec: {}\n---\nkind: Secret", "1: a pod template is one object"),
         ("kind: Pod\nspec:\n  containers: [{name: a}, {name: b}]", "3: list one container at most"),
         ("kind: Pod\nspec:\n  containers:\n    - runner", "4: a container holds keys"),
+        ("kind: Pod\nspec: {priority: 0x_}", "1: a value can't be given to Kubernetes"),
+        ("kind: Pod\nspec: {priority: .inf}", "1: a value can't be given to Kubernetes"),
         ("kind: Pod\nmetadata: mine\nspec: {}", '2: "metadata" holds keys'),
         ("kind: Pod\nspec: {}\nspec: {}", '3: "spec" is already given'),
     ],

@@ -3,6 +3,8 @@
 import io
 import json
 import struct
+import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,21 @@ def npy(array):
 
 def npz(**arrays):
     np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+def pack(files, kind="zip"):
+    buffer = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    else:
+        with tarfile.open(fileobj=buffer, mode=f"w:{kind.removeprefix('tar')}") as archive:
+            for name, content in files.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
     return buffer.getvalue()
 
 

@@ -1,0 +1,1 @@
+"""Fuzzing of the readers of users' files. `make fuzz` runs it."""

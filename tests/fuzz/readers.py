@@ -1,0 +1,240 @@
+"""Each reader as a function of bytes, with sound inputs to start from. They write in the current folder."""
+
+import gzip
+import io
+import json
+import zipfile
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from modelassay.artifacts.sources import Place, Sources
+from modelassay.artifacts.trees import FolderTree
+from modelassay.datasets.class_lists import listed_classes
+from modelassay.datasets.labels import match_labels
+from modelassay.datasets.shards import content_of, read_index
+from modelassay.datasets.spelling import canonical_label
+from modelassay.errors import InputError, ManifestError
+from modelassay.pipeline import search_terms
+from modelassay.pipeline.importing.conversion import convert
+from modelassay.pipeline.planning import configured_names
+from modelassay.pipeline.reproduction.bundle import read_bundle
+from modelassay.protocols import Attachment
+from modelassay.runtimes import onnx_file, prototxt
+from modelassay.runtimes.onnx_training import refuse_training_mode
+from modelassay.spec import catalog
+from modelassay.spec.check import all_problems
+from modelassay.spec.dataset import Dataset
+from modelassay.spec.document import read_documents
+from modelassay.spec.pod_template import read_pod_template
+from modelassay.spec.source import Source
+from modelassay.workspace import Workspace
+from support import legacy
+from support.colours import write_channel_means
+from support.data_files import coco, idx, json_lines, npy, npz, pack, parquet, squad, write
+
+FILE = Path("input")
+PIXELS, LABELS = np.arange(12, dtype=np.uint8).reshape(2, 2, 3), np.uint8([1, 0])
+CLASSES = {"label": {"names": ["O", "B-PER"]}}
+PHOTOS = {"cat/a_1.jpg": b"A", "dog/é_2.jpg": b"B" * 99, "__MACOSX/._a": b""}
+# Each has the columns of every task.
+TABLES = [
+    'Title,\n\ntext,label,text1,text2,words,question,context,image\n"a, ""b""",1,c,d,e,f,g,a.jpg\n',
+    "text\tlabel\ttext1\ttext2\twords\tquestion\tcontext\timage\ncafé\t0\tc\td\te\tf\tg\ta.jpg\r\n",
+]
+ROW = {"text": "a", "text1": "b", "text2": "c", "words": ["d"], "question": "e", "context": "f"}
+NETWORK = """input: "data" input_shape { dim: [1, 3, 8, 8] } # a comment
+layer { name: "cut" type: "Slice" bottom: "data" top: "a" top: "b" slice_param { slice_point: 1 } }
+layer < name: 'fc' type: INNER_PRODUCT bottom: "a" top: "fc" include { phase: TEST } >
+"""
+POD = """kind: Pod
+metadata: {labels: {day: 2024-01-02}}
+spec:
+  priority: 10
+  containers: [{name: runner, env: [{name: A, value: "1"}], stdin: true}]
+"""
+SWEEP = """kind: sweep
+name: s
+models: ["resnet-50*"]
+targets: [local-cpu]
+matrix: {batch_size: [1, 4], threads: [1]}
+exclude: [{batch_size: 4}]
+regressions: {accuracy: 0.5%, speed: 10%}
+schedule: "0 2 * * *"
+"""
+
+
+def _sources():
+    return Sources(Workspace(Path("home").absolute()))
+
+
+def _dataset(task, data_format, source=FILE, **fields):
+    manifest = {"kind": "dataset", "name": "d", "task": task, "format": data_format, "source": str(source)}
+    dataset = Dataset.model_validate(manifest | fields)
+
+    def read(content, file=FILE):
+        write(file, content)
+        with _sources() as sources:
+            index = read_index(dataset, sources)
+            for sample in index.samples[:50]:
+                if not isinstance(sample.label, Attachment):
+                    json.dumps(sample.label, allow_nan=False)
+                if sample.content is not None or index.tree.holds(sample.id):
+                    content_of(sample, index.tree)
+
+    return read
+
+
+def _tables(label, **columns):
+    row = ROW | {"label": label, "image": "a.jpg"} | columns
+    return [*TABLES, json_lines(row), parquet(CLASSES, **{key: [each] for key, each in row.items()})]
+
+
+@cache
+def _shipped(file):
+    return read_documents(file)
+
+
+def _manifest(content):
+    def read(file):
+        return (_shipped if file.is_relative_to(catalog.SHIPPED) else read_documents)(file)
+
+    folder = Path(write("mine/m.yaml", content)).parent.resolve()
+    # Reading the shipped ones again would take most of the time.
+    with patch.object(catalog, "read_documents", read):
+        if problems := all_problems(catalog.Catalog([folder]), paths=True, within=[folder]):
+            raise ManifestError(*problems)
+
+
+def _legacy(content):
+    for document in read_documents(write(FILE.absolute(), content)):
+        convert(document).text(Path.cwd()).encode()
+
+
+def _classes(content):
+    with _sources() as sources:
+        names = listed_classes(Source(source=str(write(FILE, content))), sources)
+    for used, dataset in ((names, None), (["0", "1"], names), (["cat"], names)):
+        with suppress(InputError):
+            match_labels(set(map(canonical_label, used)), dataset, ["cat", "dog", *names[2:]], {})
+
+
+def _config(content):
+    write("checkpoint/config.json", content)
+    match_labels({"0"}, None, configured_names(Place(FolderTree(Path("checkpoint")))), {})
+
+
+def _onnx(content):
+    refuse_training_mode(write(FILE, content))
+    onnx_file.signature(FolderTree(Path()), FILE.name)
+    onnx_file.stated_outputs(FolderTree(Path()), FILE.name)
+
+
+def _zipped(read, members, name):
+    """A change to a zip file's bytes seldom gets past its checksums, so this changes a member."""
+    return (lambda content: read(pack(members | {name: content}))), [members[name]]
+
+
+def _in_zip(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def bundle_readers(bundle):
+    def read(content):
+        read_bundle(write(FILE, content))
+
+    members = _in_zip(bundle)
+    return {"bundle": (read, [bundle])} | {name: _zipped(read, members, name) for name in members}
+
+
+def readers():
+    """By name: the function, and its sound inputs."""
+    for name in ("photos/a.jpg", "clips/a.wav", "clips/1/1-2-3.flac", "inputs/a.npy"):
+        write(name, "")
+    write("labels.idx", idx(LABELS))
+    write_channel_means(Path("m.onnx"))
+    arrays = npz(x=PIXELS, label=LABELS)
+    images, tensors = _dataset("image-classification", "npz"), _dataset("tensors", "npz")
+    shipped = [file.read_text() for file in catalog.manifest_files(catalog.SHIPPED)]
+    scales = {"top1": "share", "perplexity": "positive"}
+    found = {
+        "manifest": (_manifest, [*shipped, SWEEP]),
+        "legacy": (_legacy, [legacy.CLASSIFIER, legacy.DETECTOR]),
+        "pod": (lambda content: read_pod_template(write(FILE, content)), [POD]),
+        "texts": (_dataset("text-classification", "table"), _tables(1)),
+        "numbered": (
+            _dataset("text-classification", "table", columns={"text": "1", "label": "2"}),
+            ['"a, b",1\nc,0\nd,1\n', "a\t1\nb\t0\n"],
+        ),
+        "scores": (_dataset("sentence-similarity", "table"), _tables(2.5)),
+        "tags": (_dataset("token-classification", "table", classes=["O", "B-PER"]), _tables([1])),
+        "answers": (_dataset("question-answering", "table"), _tables({"text": ["a"]})),
+        "photo-table": (
+            _dataset("image-classification", "table", columns={"group": "text"}),
+            _tables("cat", image={"bytes": None, "path": "a.jpg"}),
+        ),
+        "parquet": (
+            partial(_dataset("text-classification", "parquet", "set", include="*"), file="set/a.parquet"),
+            [parquet(CLASSES, text=["a", "b"], label=[0, 1])],
+        ),
+        "image-list": (
+            _dataset("image-classification", "image-list", "photos", labels=str(FILE)),
+            ["# a list\na.jpg 1\nsub\\b c.JPEG\ttench, Tinca\n", 'file;label\n"a.jpg";"1,0"\n'],
+        ),
+        "coco": (
+            _dataset("object-detection", "coco", "photos", labels=str(FILE)),
+            [coco({}, {"iscrowd": 1})],
+        ),
+        "squad": (_dataset("question-answering", "squad"), [squad()]),
+        "text": (_dataset("language-modelling", "text"), ["é\r\n".encode("utf-16")]),
+        "conll": (
+            _dataset("token-classification", "conll", classes=["O", "B-PER"]),
+            ["-DOCSTART- -X- O\n\nZoë NN B-PER\n# # O\n", '"a"\t1\n\nb\t0\n'],
+        ),
+        "conll-u": (
+            _dataset("token-classification", "conll", columns={"words": "2", "label": "3"}),
+            ["# newdoc\n# text = del\n1-2\tdel\t_\n1\tde\tADP\n2\tel\tDET\n"],
+        ),
+        "transcripts": (
+            _dataset("speech-recognition", "transcripts", "clips", labels=str(FILE)),
+            ["a ONE TWO\n1-2-3|three\n", '"a.wav"\t"one, two"\n'],
+        ),
+        "idx": (
+            _dataset("image-classification", "idx", labels="labels.idx"),
+            [idx(PIXELS), gzip.compress(idx(PIXELS))],
+        ),
+        "npz": (images, [arrays]),
+        "npz-images": _zipped(images, _in_zip(arrays), "x.npy"),
+        "npz-labels": _zipped(tensors, _in_zip(arrays), "label.npy"),
+        "file-pairs": (
+            partial(_dataset("tensors", "file-pairs", "inputs", labels="targets"), file="targets/a.npy"),
+            [npy([0.5, 2])],
+        ),
+        "archive": (
+            _dataset("image-classification", "class-folders"),
+            [pack(PHOTOS, kind) for kind in ("zip", "tar", "targz", "tarbz2", "tarxz")],
+        ),
+        "file-names": (
+            _dataset("image-classification", "file-names", pattern=r"_(?P<label>\d+)\.", member="dog"),
+            [pack(PHOTOS)],
+        ),
+        "classes": (_classes, ["cat\ndog\nn01440764 tench, Tinca tinca\n", '"a, b",\n1.0e+00,\n']),
+        "config": (_config, ['{"id2label": {"0": "a", "1": "b"}}', '{"label_names": ["a", "b"]}']),
+        "onnx": (_onnx, [Path("m.onnx").read_bytes()]),
+        "prototxt": (
+            lambda content: prototxt.read_network(prototxt.text_of(write(FILE, content)), "net"),
+            [NETWORK],
+        ),
+        "search": (
+            lambda content: search_terms.parse(content.decode(errors="surrogateescape"), scales),
+            ['resnet "a b" top1>=75% claimed.top1<0.8 model!="r*" p90_ms<5e1 perplexity=20'],
+        ),
+    }
+    return {
+        name: (read, [each.encode() if isinstance(each, str) else each for each in seeds])
+        for name, (read, seeds) in found.items()
+    }
