@@ -28,6 +28,8 @@ LABELS_WITH_CLASSES = ("class", "tags", "boxes")
 Scale: TypeAlias = Literal["share", "rate", "correlation", "positive", "number"]
 Precision: TypeAlias = Literal["float32", "tf32", "float16", "bfloat16"]
 
+GRAPH_FOLDER = "graph"
+
 
 class Tree(Protocol):
     """Named files, wherever they lie: a folder, an archive or a repository. Names use `/`."""
@@ -56,6 +58,8 @@ class ModelFormat:
     generates: bool = False
     # The checkpoint holds only weights, and a function of the user's makes the model that they fit.
     needs_builder: bool = False
+    # The architecture is a file of its own. Loading finds it alone in GRAPH_FOLDER, beside the weights.
+    needs_graph: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,9 @@ class LoadRequest:
     optional_tensors: Sequence[str] = ()
     # For a model that is to generate tokens.
     generation: Generation | None = None
+    # Those that the manifest names, for a format in which any tensor may be fed or read.
+    input_names: Sequence[str] = ()
+    output_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

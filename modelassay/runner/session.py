@@ -93,6 +93,8 @@ class Session:
             (Path(workload.builder[0]).absolute(), workload.builder[1]) if workload.builder else None,
             self.modality.optional_tensors,
             self.modality.generation(self.preprocessing),
+            input_names=list(workload.input_names.values()),
+            output_names=self._named_outputs(),
         )
         try:
             self.model = self.runtime.load(self.request)
@@ -103,6 +105,13 @@ class Session:
             raise InputError(
                 f'the model can\'t be loaded as {workload.format}; check "format" and "source". {cause}'
             ) from error
+
+    def _named_outputs(self) -> list[str]:
+        """After a custom step, the names are those of what it gives, and not the model's."""
+        name, names = self.workload.output_name, self.workload.output_names
+        if self._post_steps or not (name or names):
+            return []
+        return [name] if name else [names.get(role, role) for role in self._wanted]
 
     def use_steps(self, steps: Sequence[tuple[str, Json]], layout: str | None) -> None:
         workload = replace(self.workload, steps=list(steps), layout=layout)
