@@ -24,9 +24,10 @@ class Choice:
     ties: Sequence[Run]
 
 
-def _is_within(run: Run, limits: Mapping[str, float]) -> bool:
+def is_within(run: Run, limits: Mapping[str, float]) -> bool:
+    """The keys are a timing's fields. What wasn't measured keeps to no limit."""
     timing = run.timing(_SCOPE)
-    return timing is not None and all(getattr(timing, key) <= limit for key, limit in limits.items())
+    return all((own := getattr(timing, key, None)) is not None and own <= limit for key, limit in limits.items())
 
 
 def choose(
@@ -35,7 +36,7 @@ def choose(
     """Of comparable runs, by the first metric that all have. Of equals, the faster is the better."""
     metric = next(name for name in runs[0].metrics if all(name in run.metrics for run in runs))
     within = sorted(
-        (run for run in runs if _is_within(run, limits)),
+        (run for run in runs if is_within(run, limits)),
         key=lambda run: (
             runs[0].metrics[metric].lead_over(run.metrics[metric]),
             getattr(run.timing(_SCOPE), next(iter(limits))),

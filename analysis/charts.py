@@ -1,136 +1,142 @@
-"""The charts of a report, as SVG."""
+"""The charts of runs' metrics and timings."""
 
-import io
+import math
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from modelassay.analysis.tables import milliseconds, run_label
+from modelassay.analysis.plots import Axis, Chart, Colour, Mark, Series, Shape, scale_for
+from modelassay.analysis.tables import marked, milliseconds, run_label, to_run, with_interval
 from modelassay.analysis.units import axis_label, factor
-from modelassay.store.records import MetricResult, Run
+from modelassay.store.records import MetricResult, Run, Timing
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
-GREEN, PURPLE = "#009e73", "#cc79a7"
-STYLE: Any = {
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "font.size": 9,
-    "svg.hashsalt": "modelassay",
-    "text.parse_math": False,
-    "axes.axisbelow": True,
-}
+STYLES: Sequence[tuple[Colour, Shape]] = (
+    ("blue", "dot"),
+    ("orange", "square"),
+    ("green", "triangle"),
+    ("purple", "diamond"),
+)
+_SCOPES: dict[str, Colour] = {"model": "blue", "end-to-end": "orange"}
+_BINS = 48
 
 
-def labelled_rows(names: Sequence[str], columns: int, row_height: float) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(9, 1.1 + row_height * len(names)), layout="constrained")
-    panels = list(figure.subplots(1, columns, sharey=True, squeeze=False)[0])
-    for panel in panels:
-        panel.set_yticks(range(len(names)), names)
-        panel.set_ylim(len(names) - 0.5, -0.5)
-        panel.grid(axis="x", color="#e4e4e4")
-    return figure, panels
+def shown_ends(metric: MetricResult) -> tuple[float, float]:
+    return factor(metric.scale) * metric.low, factor(metric.scale) * metric.high
 
 
-def svg(figure: Figure) -> bytes:
-    if labelled := {
-        label: handle
-        for panel in figure.axes
-        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
-    }:
-        figure.legend(labelled.values(), labelled.keys(), loc="outside upper right", ncols=3, frameon=False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return buffer.getvalue()
+def metric_title(metric: MetricResult) -> str:
+    return axis_label(metric.name, metric.scale) + (" (lower is better)" * (not metric.higher_is_better))
 
 
-def arms_of(metric: MetricResult) -> list[list[float]]:
-    return [[factor(metric.scale) * gap] for gap in (metric.value - metric.low, metric.high - metric.value)]
+def metric_chart(runs: Sequence[Run], labels: Sequence[str], name: str) -> Chart:
+    scored = [(run, label) for run, label in zip(runs, labels, strict=True) if name in run.metrics]
+    measured, published = [], []
+    for row, (run, _) in enumerate(scored):
+        metric = run.metrics[name]
+        measured.append(Mark(factor(metric.scale) * metric.value, row, shown_ends(metric)))
+        published += [
+            Mark(factor(metric.scale) * claim.claimed, row)
+            for claim in run.claims
+            if claim.metric == name and claim.verdict != "not-judged"
+        ]
+    return Chart(
+        f"Each run's {name} with its 95% interval, as in the table",
+        [Series("published", published, "vermilion", "tick"), Series("measured, with 95% interval", measured)],
+        Axis(metric_title(scored[0][0].metrics[name])),
+        rows=[(to_run(run, label), with_interval(run.metrics[name])) for run, label in scored],
+    )
 
 
-def accuracy_chart(runs: Sequence[Run]) -> bytes:
-    metrics = list(dict.fromkeys(name for run in runs for name in run.metrics))
-    with matplotlib.rc_context(STYLE):
-        figure, panels = labelled_rows([run_label(run, runs) for run in runs], len(metrics), 0.35)
-        for name, panel in zip(metrics, panels, strict=True):
-            scale = next(run.metrics[name].scale for run in runs if name in run.metrics)
-            panel.set_xlabel(axis_label(name, scale))
-            for row, run in enumerate(runs):
-                if metric := run.metrics.get(name):
-                    panel.errorbar(
-                        factor(scale) * metric.value,
-                        row,
-                        xerr=arms_of(metric),
-                        fmt="o",
-                        color=BLUE,
-                        capsize=3,
-                        label="measured, with 95% interval",
-                    )
-                for claim in run.claims:
-                    if claim.metric == name and claim.verdict != "not-judged":
-                        panel.plot(
-                            factor(scale) * claim.claimed,
-                            row,
-                            "|",
-                            color=VERMILION,
-                            ms=16,
-                            mew=2,
-                            label="published",
-                            zorder=3,
-                        )
-        return svg(figure)
+def accuracy_charts(runs: Sequence[Run]) -> list[Chart]:
+    labels = [run_label(run, runs) for run in runs]
+    return [metric_chart(runs, labels, name) for name in dict.fromkeys(name for run in runs for name in run.metrics)]
 
 
-def latency_chart(runs: Sequence[Run]) -> bytes | None:
-    if not (timed := [run for run in runs if run.timing("model")]):
+def latency_chart(runs: Sequence[Run]) -> Chart | None:
+    rows, marks = [], {scope: list[Mark]() for scope in _SCOPES}
+    for run in runs:
+        for scope in _SCOPES:
+            if timing := run.timing(scope):
+                marks[scope].append(Mark(timing.p50_ms, len(rows), (timing.p50_ms, timing.p90_ms)))
+                label = to_run(run, run_label(run, runs)) if scope == "model" else ""
+                rows.append((label, f"{marked(timing, timing.p50_ms)}, p90 {milliseconds(timing.p90_ms)}"))
+    if not rows:
         return None
-    with matplotlib.rc_context(STYLE):
-        figure, [panel] = labelled_rows([run_label(run, runs) for run in timed], 1, 0.55)
-        panel.set_xlabel("single-stream latency, ms: the bar is the median, and the line reaches p90")
-        for scope, shift, colour in (("model", -0.19, BLUE), ("end-to-end", 0.19, ORANGE)):
-            for row, run in enumerate(timed):
-                if timing := run.timing(scope):
-                    panel.barh(row + shift, timing.p50_ms, height=0.34, color=colour, label=scope)
-                    panel.plot(
-                        [timing.p50_ms, timing.p90_ms], [row + shift] * 2, color="#333333", linewidth=1
-                    )
-                    end = (timing.p90_ms, row + shift)
-                    panel.annotate(
-                        f"{milliseconds(timing.p50_ms)}, p90 {milliseconds(timing.p90_ms)}",
-                        end,
-                        (4, 0),
-                        textcoords="offset points",
-                        va="center",
-                    )
-        panel.margins(x=0.2)
-        return svg(figure)
+    return Chart(
+        "Each run's latency, as in the table",
+        [Series(scope, marks[scope], colour, "bar") for scope, colour in _SCOPES.items()],
+        Axis("single-stream latency, ms: the bar is the median, and the line reaches p90", from_zero=True),
+        rows=rows,
+    )
 
 
-def batch_chart(run: Run) -> bytes | None:
+def distribution_chart(run: Run) -> Chart | None:
+    """Of its first scenario."""
+
+    def method(timing: Timing) -> object:
+        return timing.scenario, timing.batch_size, timing.threads
+
+    timings = [each for each in run.timings if method(each) == method(run.timings[0])]
+    latencies = [[ms for process in each.latencies_ms for ms in process if ms > 0] for each in timings]
+    if not latencies or not all(latencies):
+        return None
+    low, high = min(map(min, latencies)) * 0.99, max(map(max, latencies)) * 1.01
+    scale = scale_for([low, high])
+    edges = [
+        low * math.pow(high / low, at / _BINS) if scale == "log" else low + (high - low) * at / _BINS
+        for at in range(_BINS + 1)
+    ]
+
+    def outline(values: Sequence[float]) -> list[Mark]:
+        counts = Counter(bisect_right(edges, each) - 1 for each in values)
+        tops = (Mark(edges[at + side], 100 * counts[at] / len(values)) for at in range(_BINS) for side in (0, 1))
+        return [Mark(low, 0), *tops, Mark(high, 0)]
+
+    last = timings[-1]
+    guides = [(getattr(last, f"{name}_ms"), name) for name in ("p50", "p90", "p99")]
+    return Chart(
+        "The share of the timed queries at each latency; the table has the percentiles",
+        [
+            Series(each.scope, outline(values), _SCOPES[each.scope], "none", "filled")
+            for each, values in zip(timings, latencies, strict=True)
+        ],
+        Axis(
+            f"{last.scenario} latency in ms, with the batch size {last.batch_size} and threads {last.threads}; "
+            f"the percentiles are those of {last.scope}",
+            scale,
+            guides=guides,
+        ),
+        Axis("% of queries", from_zero=True),
+        height=200,
+    )
+
+
+def batch_chart(run: Run) -> Chart | None:
     swept = [each for each in run.timings if (each.scenario, each.scope) == ("batch", "end-to-end")]
     if not swept:
         return None
-    with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(9, 3.4), layout="constrained")
-        panel = figure.subplots()
-        styles = cycle(zip((BLUE, ORANGE, GREEN, PURPLE), "os^D", strict=True))
-        for threads, (colour, marker) in zip(sorted({each.threads for each in swept}), styles, strict=False):
-            own = sorted(
-                (each for each in swept if each.threads == threads), key=lambda each: each.batch_size
-            )
-            points = [(each.p90_ms, each.samples_per_s) for each in own]
-            panel.plot(*zip(*points, strict=True), marker=marker, color=colour, label=f"threads: {threads}")
-            for each, point in zip(own, points, strict=True):
-                panel.annotate(str(each.batch_size), point, (0, 7), textcoords="offset points", ha="center")
-        if bound := swept[0].bound_ms:
-            panel.axvline(bound, color=VERMILION, linestyle="--", label="latency bound")
-        panel.set_xlabel("end-to-end p90 latency of a batch, ms; each point is marked with its batch size")
-        panel.set_ylabel("samples/s")
-        panel.set_xlim(left=0)
-        panel.set_ylim(0, 1.2 * max(each.samples_per_s for each in swept))
-        panel.grid(color="#e4e4e4")
-        return svg(figure)
+    series = [
+        Series(
+            f"threads: {threads}",
+            [
+                Mark(each.p90_ms, each.samples_per_s, label=str(each.batch_size))
+                for each in sorted(swept, key=lambda each: each.batch_size)
+                if each.threads == threads
+            ],
+            *style,
+            line="solid",
+        )
+        for threads, style in zip(sorted({each.threads for each in swept}), cycle(STYLES))
+    ]
+    return Chart(
+        "Throughput against latency for each batch size, as in the table",
+        series,
+        Axis(
+            "end-to-end p90 latency of a batch, ms; each point is marked with its batch size",
+            from_zero=True,
+            guides=[(bound, "latency bound")] if (bound := swept[0].bound_ms) else (),
+        ),
+        Axis("samples/s", from_zero=True),
+        height=240,
+    )

@@ -61,17 +61,22 @@ class Group:
     pairings: Sequence[Pairing]
 
 
-def compare(runs: Sequence[Run], predictions_of: Callable[[str], Sequence[Prediction]]) -> list[Group]:
-    members: list[list[Run]] = []
+def comparable(runs: Sequence[Run]) -> list[list[Run]]:
+    """In groups whose every two runs may be compared."""
+    # With each goes one run for each set of metrics in it, which answers for all that have that set.
+    groups: list[tuple[list[Run], dict[frozenset[str], Run]]] = []
     for run in runs:
-        group = next((each for each in members if all(run.is_comparable_with(other) for other in each)), None)
+        group = next((each for each in groups if all(map(run.is_comparable_with, each[1].values()))), None)
         if group is None:
-            members.append([run])
-        else:
-            group.append(run)
+            groups.append(group := ([], {}))
+        group[0].append(run)
+        group[1].setdefault(frozenset(run.metrics), run)
+    return [members for members, _ in groups]
 
+
+def compare(runs: Sequence[Run], predictions_of: Callable[[str], Sequence[Prediction]]) -> list[Group]:
     groups = []
-    for baseline, *others in members:
+    for baseline, *others in comparable(runs):
         expected = predictions_of(baseline.id) if others else []
         pairings = [pair(baseline, run, aligned(expected, predictions_of(run.id))) for run in others]
         groups.append(Group([baseline, *others], pairings))

@@ -2,8 +2,9 @@
 
 import bisect
 import math
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from modelassay.analysis.answers import mistakes
@@ -122,38 +123,49 @@ def classified(predictions: Sequence[Prediction]) -> Sequence[Prediction]:
     return predictions if predictions and predictions[0].scores else ()
 
 
-def failure_blocks(run: Run, predictions: Sequence[Prediction]) -> Iterator[Table | str]:
+def class_namer(predictions: Sequence[Prediction], names: Mapping[str, str]) -> Callable[[str], str]:
+    """Where the labels are numbers, it adds what each stands for."""
+    known = names if all(each.label.isdecimal() for each in predictions) else {}
+    return lambda label: f"{label} {known[label]}" if known.get(label, label) != label else label
+
+
+def failure_blocks(
+    run: Run, predictions: Sequence[Prediction], names: Mapping[str, str], *, whole: bool = False
+) -> Iterator[Table | str]:
+    """Unless `whole`, only the worst rows."""
+    most_classes, most = (sys.maxsize,) * 2 if whole else (_SHOWN_CLASSES, _SHOWN_CONFUSIONS)
     if not classified(predictions):
         worst = mistakes(run, predictions)
         rows = [
             [each.sample, shortened(each.label), shortened(each.answer), each.figure or ""] for each in worst
         ]
-        yield Table(["sample", "label", "answer", "alone"], rows[:_SHOWN_CONFUSIONS], range(3, 4))
-        yield _rest(len(worst), _SHOWN_CONFUSIONS, "samples, the worst")
+        yield Table(["sample", "label", "answer", "alone"], rows[:most], range(3, 4))
+        yield _rest(len(worst), most, "samples, the worst")
         return
     classes, confused = class_figures(predictions), confusions(predictions)
+    named = class_namer(predictions, names)
     yield Table(
         ["class", "samples", "predicted", "precision\n(95% interval)", "recall\n(95% interval)", "F1"],
         [
             [
-                *(each.label, str(each.samples), str(each.predicted)),
+                *(named(each.label), str(each.samples), str(each.predicted)),
                 *(with_interval(each.precision), with_interval(each.recall), f"{each.f1:.2%}"),
             ]
-            for each in classes[:_SHOWN_CLASSES]
+            for each in classes[:most_classes]
         ],
         range(1, 6),
     )
-    if rest := _rest(len(classes), _SHOWN_CLASSES, "classes, those with the most missed samples"):
+    if rest := _rest(len(classes), most_classes, "classes, those with the most missed samples"):
         yield rest
     yield Table(
         ["label", "taken for", "samples", "of the label's", "such as the samples"],
         [
-            [each.label, each.answer, str(each.samples), f"{each.share:.1%}", ", ".join(each.examples)]
-            for each in confused[:_SHOWN_CONFUSIONS]
+            [named(each.label), named(each.answer), str(each.samples), f"{each.share:.1%}", ", ".join(each.examples)]
+            for each in confused[:most]
         ],
         range(2, 4),
     )
-    if rest := _rest(len(confused), _SHOWN_CONFUSIONS, "confusions, the commonest"):
+    if rest := _rest(len(confused), most, "confusions, the commonest"):
         yield rest
 
 

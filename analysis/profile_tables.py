@@ -4,25 +4,26 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from modelassay.analysis.findings import OUTSIDE, percent
-from modelassay.analysis.tables import ABSENT, Table, milliseconds
+from modelassay.analysis.tables import ABSENT, Rich, Table, milliseconds
 from modelassay.store.profile_records import CounterResult, KernelResult, LayerResult, Profile
 
 _TOP = 10
 _LONGEST_NAME = 70
 
 
-def profile_tables(profile: Profile) -> dict[str, Table]:
-    """By title. The long ones show their top rows, and `show --json` has all."""
+def profile_tables(profile: Profile, *, whole: bool = False) -> dict[str, Table]:
+    """By title. Unless `whole`, the long ones show their top rows."""
+    top = None if whole else _TOP
     every = {
         "Pipeline steps": _steps(profile),
         "Layer types": _types(profile),
-        "Layers by time": _layers(profile, lambda each: each.ms),
-        "Layers by FLOPs": _layers(profile, lambda each: each.flops),
-        "Layers by memory": _layers(profile, lambda each: each.output_bytes),
-        "Kernels by name": _kernels(profile, "kernel", lambda each: each.name),
-        "Kernels by layer": _kernels(profile, "layer", lambda each: each.layer or "(none)"),
+        "Layers by time": _layers(profile, lambda each: each.ms, top),
+        "Layers by FLOPs": _layers(profile, lambda each: each.flops, top),
+        "Layers by memory": _layers(profile, lambda each: each.output_bytes, top),
+        "Kernels by name": _kernels(profile, "kernel", lambda each: each.name, top),
+        "Kernels by layer": _kernels(profile, "layer", lambda each: each.layer or "(none)", top),
         "Counters": Table(["counter", "value"], [[each.name, _reading(each)] for each in profile.counters]),
-        "Layers timed alone": _benchmarks(profile),
+        "Layers timed alone": _benchmarks(profile, top),
         "What tracing cost": _levels(profile),
     }
     return {title: table for title, table in every.items() if table.rows}
@@ -40,7 +41,9 @@ def conditions(profile: Profile) -> str:
 
 def _short(name: str) -> str:
     """The middle goes: a kernel is told by its start, and a layer by its end."""
-    return name if len(name) <= _LONGEST_NAME else f"{name[:25]}…{name[26 - _LONGEST_NAME :]}"
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return Rich(f"{name[:25]}…{name[26 - _LONGEST_NAME :]}", hint=name, data={"": name})
 
 
 def _scaled(amount: float | None, unit: float) -> str:
@@ -85,7 +88,7 @@ def _types(profile: Profile) -> Table:
     return Table(["type", "calls", "ms", "share", "GFLOP", "GFLOP/s"], rows, range(1, 6))
 
 
-def _layers(profile: Profile, key: Callable[[LayerResult], float | None]) -> Table:
+def _layers(profile: Profile, key: Callable[[LayerResult], float | None], top: int | None) -> Table:
     rows = [
         [
             _short(each.name),
@@ -97,14 +100,14 @@ def _layers(profile: Profile, key: Callable[[LayerResult], float | None]) -> Tab
             _rate(each.flops, each.ms, profile),
             _scaled(each.output_bytes, 2**10),
         ]
-        for each in sorted(filter(key, profile.layers), key=lambda each: -(key(each) or 0))[:_TOP]
+        for each in sorted(filter(key, profile.layers), key=lambda each: -(key(each) or 0))[:top]
     ]
     return Table(
         ["layer", "type", "inputs", "ms", "share", "MFLOP", "GFLOP/s", "output KiB"], rows, range(3, 8)
     )
 
 
-def _kernels(profile: Profile, header: str, key: Callable[[KernelResult], str]) -> Table:
+def _kernels(profile: Profile, header: str, key: Callable[[KernelResult], str], top: int | None) -> Table:
     groups: dict[str, list[KernelResult]] = defaultdict(list)
     for kernel in sorted(profile.kernels, key=lambda each: -each.ms):
         groups[key(kernel)].append(kernel)
@@ -117,7 +120,7 @@ def _kernels(profile: Profile, header: str, key: Callable[[KernelResult], str]) 
             milliseconds(totals[name]),
             percent(profile.kernel_share(totals[name])),
         ]
-        for name in sorted(totals, key=lambda name: -totals[name])[:_TOP]
+        for name in sorted(totals, key=lambda name: -totals[name])[:top]
     ]
     return Table(
         [header, "its slowest kernel" if header == "layer" else "slowest in", "calls", "ms", "share"],
@@ -134,14 +137,14 @@ def _reading(counter: CounterResult) -> str:
     return f"{amount} a query" if counter.cumulative else f"up to {amount}"
 
 
-def _benchmarks(profile: Profile) -> Table:
+def _benchmarks(profile: Profile, top: int | None) -> Table:
     if not (whole := profile.overview.whole_model_ms):
         return Table([], [])
     ranked = sorted(profile.layer_benchmarks, key=lambda each: -(each.ms or 0) * each.count)
     rows = [
         [_short(each.name), each.type, _short(each.shapes), str(each.count)]
         + ([milliseconds(each.ms), milliseconds(each.ms * each.count)] if each.ms else ["unavailable"] * 2)
-        for each in ranked[:_TOP]
+        for each in ranked[:top]
     ]
     total = sum((each.ms or 0) * each.count for each in ranked)
     rows.append(

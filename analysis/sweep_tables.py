@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from modelassay.analysis import tables
 from modelassay.analysis.claims import diagnose_command
@@ -29,7 +30,7 @@ class Result:
     verdict: str | None = None
     cell_notes: Sequence[str] = ()
 
-    @property
+    @cached_property
     def axes(self) -> Json:
         return self.cell.axes | {"stack": self.cell.stack or self.run.stack}
 
@@ -51,14 +52,15 @@ def comparable(results: Sequence[Result]) -> list[list[Result]]:
 
 
 def varying(results: Sequence[Result]) -> list[str]:
-    return [name for name in results[0].axes if len({each.axes[name] for each in results}) > 1]
+    first = results[0].axes
+    return [name for name in first if any(each.axes[name] != first[name] for each in results)]
 
 
-def short_label(result: Result, among: Sequence[Result]) -> str:
+def short_label(result: Result, among: Sequence[Result], without: str = "") -> str:
     """What tells it from the others."""
     axes = result.axes
     # A stack that only follows from the model adds nothing.
-    names = [name for name in varying(among) if name != "model" and getattr(result.cell, name)]
+    names = [name for name in varying(among) if name not in ("model", without) and getattr(result.cell, name)]
     parts = [
         f"{_HEADERS.get(name, name)} {axes[name]}" if isinstance(axes[name], int) else axes[name]
         for name in names
@@ -71,11 +73,11 @@ def cells_table(results: Sequence[Result]) -> Table:
     metrics = list(dict.fromkeys(name for each in results for name in each.run.metrics))
     rows = [
         {name: str(each.axes[name] or ABSENT) for name in names}
-        | {"check": each.verdict or ABSENT}
+        | {"check": tables.verdict(each.verdict or ABSENT)}
         | _method(each, timing)
         | {f"{name}\n(95% interval)": tables.with_interval(each.run.metrics.get(name)) for name in metrics}
         | _figures(timing, whole)
-        | {"run": each.run.id[-6:]}
+        | {"run": tables.to_run(each.run, each.run.id[-6:]).but(data={"": each.run.id})}
         for each in results
         for timing, whole in each.timings or [(None, None)]
     ]
@@ -96,7 +98,7 @@ def _method(result: Result, timing: Timing | None) -> dict[str, str]:
 
 
 def marked_rate(timing: Timing) -> str:
-    return shown_rate(timing.samples_per_s) + "*" * is_disturbed(timing)
+    return tables.with_disturbance(timing, shown_rate(timing.samples_per_s), timing.samples_per_s)
 
 
 def _figures(timing: Timing | None, whole: Timing | None) -> dict[str, str]:

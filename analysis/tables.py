@@ -1,7 +1,9 @@
 """Results as tables of text, worded once for the terminal and for reports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, Self
 
 from tabulate import tabulate
 
@@ -16,7 +18,40 @@ NOT_COMPARABLE = (
     "These runs did not all score the same samples and labels. Compare figures only within a table."
 )
 DISTURBED = "* Something else was using the machine, so this may be too slow."
+PAIRINGS = (
+    "Gained and lost count the samples on which one of the two did better. For a classifier, p is from "
+    "McNemar's exact test."
+)
 ABSENT = "-"
+
+Tone = Literal["plain", "good", "bad", "warn", "muted"]
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(("reproduced", "consistent", "ok", "no-fault", "fixed"), "good"),
+    **dict.fromkeys(("refuted", "failed", "regression", "fault", "unexplained", "open"), "bad"),
+    **dict.fromkeys(("running", "inconclusive", "machine", "gain"), "warn"),
+    **dict.fromkeys(("not-judged", "waiting"), "muted"),
+}
+
+
+class Rich(str):
+    """Text that a page may link or colour, and whose figures an export gives unrounded."""
+
+    # From the root of the pages.
+    href: str | None = None
+    tone: Tone | None = None
+    hint: str | None = None
+    # From 0 to 1.
+    heat: float | None = None
+    # By what each adds to its column's header.
+    data: Mapping[str, object] | None = None
+
+    def __new__(cls, text: str, **attributes: Any) -> Self:
+        made = super().__new__(cls, text)
+        vars(made).update(getattr(text, "__dict__", ()), **attributes)
+        return made
+
+    def but(self, **attributes: Any) -> "Rich":
+        return Rich(self, **attributes)
 
 
 @dataclass(frozen=True)
@@ -25,6 +60,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     # The columns that hold figures, and are aligned to the right.
     figures: range = range(0)
+    # The run of each row, where a page may offer to compare them.
+    picks: Sequence[str | None] = ()
 
     def __str__(self) -> str:
         aligned = ["right" if column in self.figures else "left" for column in range(len(self.headers))]
@@ -33,11 +70,29 @@ class Table:
 
 
 def milliseconds(value: float) -> str:
-    return f"{value:,.1f}" if value >= 10 else f"{value:.3g}"
+    return Rich(f"{value:,.1f}" if value >= 10 else f"{value:.3g}", data={"": value})
+
+
+def moment(time: datetime) -> str:
+    return Rich(f"{time:%Y-%m-%d %H:%M}", data={"": time.isoformat()})
+
+
+def verdict(word: str) -> Rich:
+    return Rich(word, tone=_TONES.get(word))
+
+
+def to_run(run: Run | str, text: str | None = None, view: str = "") -> Rich:
+    run_id = run if isinstance(run, str) else run.id
+    return Rich(text or run_id, href=f"runs/{run_id}" + f"/{view}" * bool(view))
+
+
+def with_disturbance(timing: Timing, text: str, value: float) -> Rich:
+    disturbed = is_disturbed(timing)
+    return Rich(text + "*" * disturbed, data={"": value, "disturbed": disturbed})
 
 
 def marked(timing: Timing, value: float) -> str:
-    return milliseconds(value) + "*" * is_disturbed(timing)
+    return with_disturbance(timing, milliseconds(value), value)
 
 
 def footnote(runs: Sequence[Run]) -> str:
@@ -54,8 +109,7 @@ def footnote(runs: Sequence[Run]) -> str:
 
 
 def _method(run: Run) -> str | None:
-    timing = run.timing("model")
-    return f"{timing.threads}, {timing.duration}" if timing else None
+    return ", ".join(map(str, run.method)) if run.method else None
 
 
 def _untimed(run: Run) -> str:
@@ -66,12 +120,13 @@ def with_interval(metric: MetricResult | Estimate | None) -> str:
     if not metric:
         return ABSENT
     scale = metric.scale if isinstance(metric, MetricResult) else "share"
-    return f"{shown(metric.value, scale)} ({shown_range(metric.low, metric.high, scale)})"
+    text = f"{shown(metric.value, scale)} ({shown_range(metric.low, metric.high, scale)})"
+    return Rich(text, data={"": metric.value, "low": metric.low, "high": metric.high})
 
 
 def shortened(text: str, most: int = 60) -> str:
     line = " ".join(text.split())
-    return line if len(line) <= most else f"{line[: most - 1]}…"
+    return Rich(line if len(line) <= most else f"{line[: most - 1]}…", data={"": text})
 
 
 def model_label(run: Run, among: Sequence[Run]) -> str:
@@ -116,7 +171,7 @@ def results_table(runs: Sequence[Run]) -> Table:
                 row += [_untimed(run)] * 3
             if len(methods) > 1:
                 row.append(_method(run) or ABSENT)
-        rows.append([*row, run.id])
+        rows.append([*row, to_run(run)])
     latency_headers = ["model\np50 ms", "end-to-end\np50 ms", "end-to-end\np90 ms"] if timed else []
     latency_headers += ["threads,\nduration"] * (len(methods) > 1)
     headers = [
@@ -162,7 +217,7 @@ def claims_table(run: Run) -> Table:
         [
             claim.metric,
             as_published(claim.claimed, scale_in(run, claim.metric)),
-            claim.verdict,
+            verdict(claim.verdict),
             claim.reason + (f"; inherited from {claim.inherited_from}" if claim.inherited_from else ""),
         ]
         for claim in run.claims
@@ -183,15 +238,20 @@ def spans_table(run: Run) -> Table:
     return Table(["stage", "step", "count", "seconds"], rows, range(2, 4))
 
 
+def named_figure(metric: MetricResult) -> str:
+    text = f"{metric.name} {shown(metric.value, metric.scale)}"
+    return Rich(text, data={"metric": metric.name, "": metric.value})
+
+
 def history_table(runs: Sequence[Run]) -> Table:
     rows = []
     for run in runs:
         first, latency = next(iter(run.metrics.values()), None), run.timing("end-to-end")
         rows.append(
             [
-                *(run.id, run.status, model_label(run, runs), run.dataset, run.stack, run.target),
+                *(to_run(run), verdict(run.status), model_label(run, runs), run.dataset, run.stack, run.target),
                 str(run.samples or ABSENT),
-                f"{first.name} {shown(first.value, first.scale)}" if first else ABSENT,
+                named_figure(first) if first else ABSENT,
                 marked(latency, latency.p50_ms) if latency else _untimed(run),
             ]
         )
@@ -206,4 +266,4 @@ def history_table(runs: Sequence[Run]) -> Table:
         "result",
         "end-to-end\np50 ms",
     ]
-    return Table(headers, rows, range(6, 9))
+    return Table(headers, rows, range(6, 9), [run.id if run.metrics else None for run in runs])

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from modelassay.analysis.tables import ABSENT, Table, marked, milliseconds
-from modelassay.analysis.timings import best_throughput
+from modelassay.analysis.tables import ABSENT, Rich, Table, marked, milliseconds
+from modelassay.analysis.timings import best_throughput, is_disturbed
 from modelassay.analysis.units import scale_in, shown
 from modelassay.store.records import Run, Timing
 
@@ -31,18 +31,19 @@ def _scenario(timing: Timing) -> str:
     return timing.scenario + bound + (", emulated" if timing.emulated else "")
 
 
-def _timings(timings: Sequence[Timing]) -> Table:
-    def p50(each: Timing) -> str:
-        low, high = each.p50_low_ms, each.p50_high_ms
-        return marked(each, each.p50_ms) + (
-            f" ({milliseconds(low)} to {milliseconds(high)})" if low and high else ""
-        )
+def median_latency(timing: Timing) -> str:
+    low, high = timing.p50_low_ms, timing.p50_high_ms
+    interval = f" ({milliseconds(low)} to {milliseconds(high)})" if low and high else ""
+    data = {"": timing.p50_ms, "low": low, "high": high, "disturbed": is_disturbed(timing)}
+    return Rich(marked(timing, timing.p50_ms) + interval, data=data)
 
+
+def _timings(timings: Sequence[Timing]) -> Table:
     def rate(each: Timing) -> str:
         low, high = each.samples_per_s_low, each.samples_per_s_high
-        return shown_rate(each.samples_per_s) + (
-            f" ({shown_rate(low)} to {shown_rate(high)})" if low and high else ""
-        )
+        interval = f" ({shown_rate(low)} to {shown_rate(high)})" if low and high else ""
+        data = {"": each.samples_per_s, "low": low, "high": high}
+        return Rich(shown_rate(each.samples_per_s) + interval, data=data)
 
     interval = "\n(95% interval)" if timings[0].p50_low_ms else ""
     columns = {
@@ -50,7 +51,7 @@ def _timings(timings: Sequence[Timing]) -> Table:
         "scope": [each.scope for each in timings],
         "batch": [str(each.batch_size) for each in timings],
         "threads": [str(each.threads) for each in timings],
-        f"p50 ms{interval}": [p50(each) for each in timings],
+        f"p50 ms{interval}": [median_latency(each) for each in timings],
         "p90 ms": [milliseconds(each.p90_ms) for each in timings],
         "p99 ms": [milliseconds(each.p99_ms) for each in timings],
         f"samples/s{interval}": [rate(each) for each in timings],

@@ -137,7 +137,8 @@ class BeginDiagnosisOperator(WorkOperator):
             own = diagnosis_dag_id(request.target.name)
             raise InputError(f"{request.target.name} is served by a queue of its own; trigger the DAG {own}")
         store = Store(workspace.database_url())
-        run = RunContext(workspace, store, store.begin_run(request, _origin(self, context)), patience)
+        run_id = store.begin_run(request, _origin(self, context), "diagnosis")
+        run = RunContext(workspace, store, run_id, patience)
         diagnosis.provision(run, request, model_entry(self.manifests, model), sensitivity)
         return run.id
 

@@ -53,6 +53,8 @@ def runs(arguments: Namespace) -> int:
 
 
 def show(arguments: Namespace) -> int:
+    from modelassay.pipeline.context import RunContext
+    from modelassay.pipeline.samples import class_names
     from modelassay.pipeline.slicing import column_values
 
     workspace, store = open_workspace()
@@ -80,9 +82,10 @@ def show(arguments: Namespace) -> int:
         print_blocks(*(block for each in slices.items() for block in failures.slice_blocks(*each)))
     else:
         files = "\n".join(f"{name.title()}: {summary[name]}" for name in ("report", "trace") if summary[name])
+        names = class_names(RunContext(workspace, store, run.id)) if predictions else {}
         print_blocks(
             *run_blocks(run),
-            *failures.failure_blocks(run, predictions),
+            *failures.failure_blocks(run, predictions, names),
             *([conditions(profile)] if profile else []),
             *(f"{title}\n{table}" for title, table in (profile_tables(profile) if profile else {}).items()),
             receipt_table(receipt),
@@ -173,20 +176,18 @@ def report(arguments: Namespace) -> int:
     chosen = scored_runs(store, arguments.runs) or store.runs(1, status="done")
     if not chosen:
         raise InputError("no run has finished yet; `modelassay run resnet-50-onnx` makes one")
-    html = store.report(chosen[0].id) if len(chosen) == 1 else None
+    is_html = arguments.format == "html"
+    text = store.report(chosen[0].id) if is_html and len(chosen) == 1 else None
     file = workspace.run_folder(chosen[0].id) / REPORT_FILE
-    if html is None:
-        from modelassay.analysis.report import render_report
+    if text is None:
+        from modelassay.analysis.document_formats import as_html, as_markdown
+        from modelassay.pipeline.reports import report_of
 
         with machine(alone=False):
-            html = render_report(
-                comparison.compare(chosen, store.predictions),
-                {run.id: store.receipt(run.id) for run in chosen},
-                store.profiles(chosen),
-                store.predictions,
-            )
-        file = workspace.home / "reports" / f"{hash_json([run.id for run in chosen])[:12]}.html"
-    return _write(arguments, "report", file, html, chosen)
+            text = (as_html if is_html else as_markdown)(report_of(workspace, store, chosen))
+        name = f"{hash_json([run.id for run in chosen])[:12]}.{'html' if is_html else 'md'}"
+        file = workspace.home / "reports" / name
+    return _write(arguments, "report", file, text, chosen)
 
 
 @machine(alone=False)

@@ -56,7 +56,7 @@ def diagnose_directly(request: Request, entry: Entry[Model], sensitivity: bool, 
     diagnosable(request.model)
     with direct_launcher(request.target, "run without Airflow") as launcher:
         store = Store(workspace.database_url())
-        run = RunContext(workspace, store, store.begin_run(request))
+        run = RunContext(workspace, store, store.begin_run(request, purpose="diagnosis"))
         provision(run, request, entry, sensitivity)
         infer_all(run, stages.fetch(run), launcher)
         score(run)
@@ -115,11 +115,12 @@ def time(run: RunContext, launcher: Launcher) -> None:
 
 def analyze(run: RunContext, origin: str | None = None) -> Json:
     """Store the diagnosis and its page, and return what `--json` prints."""
-    from modelassay.analysis.report import render_diagnosis
+    from modelassay.analysis.diagnosis.report import diagnosis_report
+    from modelassay.analysis.document_formats import as_html
 
     result = _result(run)
     with machine(alone=False, patience=run.patience):
-        content, html = result.model_dump(mode="json"), render_diagnosis(result)
+        content, html = result.model_dump(mode="json"), as_html(diagnosis_report(result))
     Diagnoses(run.store).save(content, html, origin)
     stages.keep(run, PAGE_FILE, html)
     return content | {"report": str(run.workspace.run_folder(run.id) / PAGE_FILE)}

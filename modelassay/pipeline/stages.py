@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from modelassay import __version__
 from modelassay.analysis import traces
-from modelassay.analysis.comparison import compare
 from modelassay.analysis.findings import findings
 from modelassay.analysis.receipts import changes
 from modelassay.analysis.trace_formats import chrome_trace
@@ -43,8 +42,6 @@ from modelassay.spec.request import Request
 from modelassay.store.records import Run
 
 log = logging.getLogger(__name__)
-
-MAX_PEERS = 11
 
 
 def provision(
@@ -160,7 +157,8 @@ def analyze(run: RunContext) -> None:
 
 def _report(run: RunContext) -> tuple[Run, list[str], str]:
     """The run with its notes and findings, its peers' ids, and the page."""
-    from modelassay.analysis.report import render_report
+    from modelassay.analysis.document_formats import as_html
+    from modelassay.pipeline.reports import MAX_PEERS, report_beside
 
     store = run.store
     result = store.run(run.id)
@@ -183,9 +181,7 @@ def _report(run: RunContext) -> tuple[Run, list[str], str]:
         spans=spans,
         findings=findings(spans, profiles.get(run.id), emulated),
     )
-    html = render_report(
-        compare([result, *peers], store.predictions)[:1], {run.id: receipt}, profiles, store.predictions
-    )
+    html = as_html(report_beside(run.workspace, store, result, peers, profiles))
     keep(run, REPORT_FILE, html)
     return result, [peer.id for peer in peers], html
 

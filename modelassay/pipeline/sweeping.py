@@ -88,14 +88,15 @@ def evaluate_locally(
 
 def report(workspace: Workspace, store: Store, sweep_id: str, patience: Patience) -> Json:
     """Store the one report, and return the summary."""
-    from modelassay.analysis.sweep_report import render_sweep
+    from modelassay.analysis.document_formats import as_html
+    from modelassay.analysis.sweep_report import sweep_report
 
     sweeps = Sweeps(store)
     sweep = sweeps.read(sweep_id)
     sweep = replace(sweep, status="failed" if sweep.failures else "done")
     regressions = open_regressions(store, sweep)
     with machine(alone=False, patience=patience):
-        html = render_sweep(sweep, regressions, store.predictions)
+        html = as_html(sweep_report(sweep, regressions, store.predictions))
     write_atomically(file := workspace.sweep_report(sweep_id), html)
     sweeps.finish(sweep_id, sweep.status, html)
     return _summary(sweep, regressions, workspace) | {"report": str(file)}

@@ -6,13 +6,14 @@ from sqlalchemy import insert, select
 
 from modelassay.protocols import Json
 from modelassay.store.database import transaction
-from modelassay.store.schema import diagnoses
+from modelassay.store.schema import diagnoses, runs
 from modelassay.store.store import Store
 
 
 class Diagnoses:
     def __init__(self, store: Store) -> None:
         self._engine = store.engine
+        self._visible = store.visible
 
     def save(self, content: Json, html: str, origin: str | None) -> None:
         """A second try changes nothing."""
@@ -32,9 +33,8 @@ class Diagnoses:
                     )
                 )
 
-    def page(self, origin: str) -> str | None:
-        """Of a DAG run's latest."""
-        query = select(diagnoses.c.html).filter_by(origin=origin).order_by(diagnoses.c.created_at.desc())
+    def latest(self, limit: int, skip: int = 0, **equal_to: str) -> list[Json]:
+        """The contents of the newest, optionally of one `id` or `origin`."""
+        query = select(diagnoses.c.content).filter_by(**equal_to).join(runs).where(self._visible)
         with transaction(self._engine) as connection:
-            html: str | None = connection.scalar(query.limit(1))
-        return html
+            return list(connection.scalars(query.order_by(diagnoses.c.created_at.desc()).limit(limit).offset(skip)))

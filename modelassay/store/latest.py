@@ -1,8 +1,7 @@
-"""The latest finished run of every series, without its bulk."""
+"""Runs without their bulk, and the latest evaluation of every series."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, func, select
@@ -10,25 +9,35 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 from modelassay.store.database import transaction
 from modelassay.store.records import ClaimResult, MetricResult, Run, Timing
 from modelassay.store.schema import claims, metrics, runs, timings
-from modelassay.store.store import Store, in_utc
+from modelassay.store.store import IS_RESULT, NOT_SUPERSEDED, RUN_COLUMNS, Store, in_utc
 
 _SERIES = ("model", "model_version", "dataset", "stack", "target", "precision")
 # Both engines limit the parameters of one statement.
 _IDS_AT_ONCE = 10_000
+_NEWEST_FIRST = (runs.c.created_at.desc(), runs.c.id.desc())
+SINGLE_STREAM = timings.c.scenario == "single-stream"
 
 
 def latest_runs(store: Store) -> list[Run]:
     """Each has its metrics, claims and single-stream timings, but no latencies, spans or quality checks."""
-    newest_first = (runs.c.created_at.desc(), runs.c.id.desc())
-    age = func.row_number().over(partition_by=[runs.c[name] for name in _SERIES], order_by=newest_first)
-    ranked = select(runs.c.id, age.label("age")).where(runs.c.status == "done").subquery()
-    columns = [runs.c[field.name] for field in fields(Run) if field.name in runs.c]
-    latest = select(*columns).join(ranked, ranked.c.id == runs.c.id).where(ranked.c.age == 1)
+    age = func.row_number().over(partition_by=[runs.c[name] for name in _SERIES], order_by=_NEWEST_FIRST)
+    ranked = select(runs.c.id, age.label("age")).where(IS_RESULT, NOT_SUPERSEDED, store.visible).subquery()
+    return slim_runs(store, runs.c.id.in_(select(ranked.c.id).where(ranked.c.age == 1)))
+
+
+def slim_runs(
+    store: Store,
+    condition: ColumnElement[bool],
+    limit: int | None = None,
+    timed_in: ColumnElement[bool] = SINGLE_STREAM,
+) -> list[Run]:
+    """The newest first, without their bulk."""
+    query = select(*RUN_COLUMNS).where(condition, store.visible).order_by(*_NEWEST_FIRST).limit(limit)
     with transaction(store.engine) as connection:
-        rows = connection.execute(latest.order_by(*newest_first)).all()
+        rows = connection.execute(query).all()
         ids = [row.id for row in rows]
         scored, judged = (_rows(connection, table, ids) for table in (metrics, claims))
-        timed = _rows(connection, timings, ids, timings.c.scenario == "single-stream")
+        timed = _rows(connection, timings, ids, timed_in)
     return [
         Run(
             **{name: in_utc(value) for name, value in row._asdict().items()},

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from modelassay.protocols import Json, Scale, Scored
 
 Status = Literal["running", "done", "failed"]
+Purpose = Literal["evaluation", "reproduction", "diagnosis"]
 Verdict = Literal["reproduced", "consistent", "refuted", "not-judged"]
 
 
@@ -160,6 +161,8 @@ class Run:
     # Where the run chose one in place of the manifest's.
     precision: str | None = None
     task: str | None = None
+    # Only an evaluation counts as a model's latest result.
+    purpose: Purpose = "evaluation"
 
     def timing(self, scope: str) -> Timing | None:
         """The first single-stream one, to set beside other runs'. An emulated one never is."""
@@ -167,6 +170,12 @@ class Run:
         return next(
             (each for each in self.timings if (each.scenario, each.scope, each.emulated) == wanted), None
         )
+
+    @property
+    def method(self) -> tuple[int, str] | None:
+        """The threads and duration of `timing`."""
+        timing = self.timing("end-to-end")
+        return (timing.threads, timing.duration) if timing else None
 
     @property
     def is_emulated(self) -> bool:

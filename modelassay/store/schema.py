@@ -1,4 +1,7 @@
-"""The tables as they are now. A change here needs a migration, and a test holds the two together."""
+"""The tables as they are now. A change here needs a migration, and a test holds the two together.
+
+The public views are made in the migration 0004. One that rebuilds a table under them must make them again.
+"""
 
 from typing import Any
 
@@ -15,10 +18,11 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     true,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 VERSION_TABLE = "modelassay_version"
 
 metadata = MetaData()
@@ -56,6 +60,14 @@ runs = Table(
     Column("origin", Text),
     Column("precision", Text),
     Column("task", Text),
+    Column("purpose", Text, nullable=False, server_default="evaluation"),
+    # The origin's DAG.
+    Column("dag", Text),
+    # A later run has the same names, samples and way of timing. It spares a search for the latest the rest.
+    Column("superseded", Boolean, nullable=False, server_default=false()),
+    Index("runs_standing", "superseded", "dataset", "fingerprint"),
+    Index("runs_by_names", "model", "target", "created_at"),
+    Index("runs_by_status", "status", "created_at"),
     Index("runs_by_time", "created_at"),
     Index("runs_by_fingerprint", "fingerprint"),
     Index("runs_by_origin", "origin"),

@@ -1,14 +1,16 @@
 """Writing and reading runs. A stage writes once, in one transaction; doing it again changes nothing."""
 
+import copy
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Table, false, func, insert, or_, select, true, update
 
 from modelassay.errors import InputError, listing
 from modelassay.protocols import Json
@@ -22,6 +24,7 @@ from modelassay.store.records import (
     Measurements,
     MetricResult,
     Prediction,
+    Purpose,
     QualityCheck,
     Run,
     Scores,
@@ -31,6 +34,12 @@ from modelassay.store.records import (
 from modelassay.store.schema import receipts, reports, runs
 
 T = TypeVar("T")
+
+RUN_COLUMNS = [runs.c[field.name] for field in fields(Run) if field.name in runs.c]
+NOT_SUPERSEDED = runs.c.superseded == false()
+IS_RESULT = (runs.c.status == "done") & (runs.c.purpose == "evaluation")
+# What a run shares with the one that supersedes it, beside the way of timing.
+_SAME = ("dag", "purpose", "model", "model_version", "dataset", "stack", "target", "precision", "fingerprint")
 
 # The table and the record of each of a profile's lists.
 _PROFILE_ROWS: dict[str, tuple[Table, type[Any]]] = {
@@ -48,6 +57,12 @@ def new_id(now: datetime) -> str:
     return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
+def dag_of(origin: str | None) -> str | None:
+    """A cell of a sweep that runs without Airflow has the sweep's id in place of a DAG's."""
+    first = (origin or "").partition("/")[0]
+    return first if first and not re.fullmatch(r"\d{8}-\d{6}-\w{6}", first) else None
+
+
 def storable(text: str) -> str:
     return text.replace("\0", "").encode(errors="replace").decode()
 
@@ -55,8 +70,15 @@ def storable(text: str) -> str:
 class Store:
     def __init__(self, url: str) -> None:
         self.engine = open_database(url)
+        self.visible: ColumnElement[bool] = true()
 
-    def begin_run(self, request: Request, origin: str | None = None) -> str:
+    def limited_to(self, visible: ColumnElement[bool]) -> Self:
+        """One that finds only these runs."""
+        limited = copy.copy(self)
+        limited.visible = visible
+        return limited
+
+    def begin_run(self, request: Request, origin: str | None = None, purpose: Purpose = "evaluation") -> str:
         """Return a new run's id; or that of an earlier try of `origin` that never got its plan."""
         now = datetime.now(UTC)
         names = {
@@ -67,6 +89,8 @@ class Store:
             "target": request.target.name,
             "precision": request.settings.precision,
             "task": request.model.task,
+            "purpose": purpose,
+            "dag": dag_of(origin),
         }
         with transaction(self.engine, writes=True) as connection:
             is_retry = (runs.c.origin == origin) & runs.c.samples.is_(None)
@@ -153,6 +177,7 @@ class Store:
                     notes=list(run.notes),
                     findings=list(run.findings),
                 )
+                _supersede(connection, run)
 
     def receipt(self, run_id: str) -> dict[str, Json]:
         with transaction(self.engine) as connection:
@@ -231,7 +256,7 @@ class Store:
         age = func.row_number().over(partition_by=series, order_by=runs.c.created_at.desc()).label("age")
         ranked = (
             select(runs.c.id, age)
-            .where(runs.c.fingerprint == run.fingerprint, runs.c.status == "done")
+            .where(runs.c.fingerprint == run.fingerprint, IS_RESULT, NOT_SUPERSEDED, self.visible)
             .subquery()
         )
         own = (run.model, run.model_version, run.stack, run.target, run.precision)
@@ -242,7 +267,7 @@ class Store:
     def _runs(self, condition: ColumnElement[bool], limit: int) -> "list[Run]":
         with transaction(self.engine) as connection:
             rows = connection.execute(
-                select(runs).where(condition).order_by(runs.c.created_at.desc()).limit(limit)
+                select(*RUN_COLUMNS).where(condition, self.visible).order_by(runs.c.created_at.desc()).limit(limit)
             ).all()
             ids = [row.id for row in rows]
             metrics = _select(connection, schema.metrics, MetricResult, ids)
@@ -252,7 +277,7 @@ class Store:
             spans = _select(connection, schema.spans, SpanTotal, ids)
         return [
             Run(
-                **{name: in_utc(value) for name, value in row._asdict().items() if name != "origin"},
+                **{name: in_utc(value) for name, value in row._asdict().items()},
                 metrics={metric.name: metric for metric in metrics[row.id]},
                 claims=claims[row.id],
                 timings=timings[row.id],
@@ -272,6 +297,17 @@ def in_utc(value: Any) -> Any:
 
 def _set(connection: Connection, run_id: str, **values: object) -> None:
     connection.execute(update(runs).where(runs.c.id == run_id).values(values))
+
+
+def _supersede(connection: Connection, run: Run) -> None:
+    """Runs may finish in any order, so it may be this one that gives way."""
+    own = connection.execute(select(*(runs.c[name] for name in _SAME)).filter_by(id=run.id)).one()
+    alike = select(runs.c.id).filter_by(status="done", **own._asdict()).where(NOT_SUPERSEDED)
+    ids = list(connection.scalars(alike.order_by(runs.c.created_at.desc(), runs.c.id.desc())))
+    timings = _select(connection, schema.timings, Timing, ids)
+    methods = {each: replace(run, timings=timings[each]).method for each in ids}
+    older = [each for each in ids if methods[each] == methods[run.id]][1:]
+    connection.execute(update(runs).where(runs.c.id.in_(older)).values(superseded=True))
 
 
 def _add_notes(connection: Connection, run_id: str, notes: Sequence[str]) -> None:

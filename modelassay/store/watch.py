@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, insert, select, true, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from modelassay.errors import InputError
@@ -53,10 +53,10 @@ class Watch:
         return next(iter(self._checks(checks.c.id == newest.correlate(None).scalar_subquery())), None)
 
     def latest_checks(self, sweep: str | None = None) -> list[tuple[Series, Check]]:
-        age = func.row_number().over(partition_by=checks.c.series_id, order_by=checks.c.created_at.desc())
-        ranked = select(checks.c.id, age.label("age")).where(checks.c.sweep == sweep if sweep else true())
-        newest = ranked.subquery()
-        found = self._checks(checks.c.id.in_(select(newest.c.id).where(newest.c.age == 1)))
+        own = checks.alias()
+        newest = select(own.c.id).where(own.c.series_id == series.c.id, own.c.sweep == sweep if sweep else true())
+        of_each = select(newest.order_by(own.c.created_at.desc()).limit(1).scalar_subquery()).select_from(series)
+        found = self._checks(checks.c.id.in_(of_each))
         with transaction(self._engine) as connection:
             by_id = _series(connection, true())
         return sorted(((by_id[each.series_id], each) for each in found), key=lambda pair: pair[0].label)

@@ -29,9 +29,8 @@ def add_commands(commands: Commands) -> None:
     report.add_argument(
         "runs", nargs="*", metavar="RUN", help=f"{RUN_HELP} (default: the latest that finished)"
     )
-    report.add_argument(
-        "--out", type=Path, metavar="FILE", help="the HTML file (default: one in the workspace)"
-    )
+    report.add_argument("--format", choices=["html", "markdown"], default="html", help="(default: html)")
+    report.add_argument("--out", type=Path, metavar="FILE", help="(default: one in the workspace)")
     trace = commands.add("trace", "results", "write a run's timeline for Perfetto or Jaeger")
     trace.add_argument("run", metavar="RUN", help=RUN_HELP)
     trace.add_argument("--format", choices=["chrome", "otlp"], default="chrome", help="(default: chrome)")

@@ -117,7 +117,7 @@ def _run(plan: Plan, original: Original, workspace: Workspace, store: Store) -> 
         population=None,
     )
     with direct_launcher(plan.target, "repeat a run") as launcher:
-        run = RunContext(workspace, store, store.begin_run(request))
+        run = RunContext(workspace, store, store.begin_run(request, purpose="reproduction"))
         with run.storing_failure("provision"):
             store.save_plan(run.id, plan)
             store.save_part(

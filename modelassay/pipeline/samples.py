@@ -1,0 +1,58 @@
+"""A finished run's samples and the names of its classes, for showing. `gc` may have freed either."""
+
+import json
+import zipfile
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from modelassay.artifacts.store import blob_name
+from modelassay.errors import ModelassayError
+from modelassay.pipeline.context import RunContext
+
+
+def _blob(run: RunContext, sha256: str) -> Path:
+    """The cache would hash a whole shard for each sample. A member of a zip file has its own checksum."""
+    file = run.workspace.cache / blob_name(sha256)
+    return file if file.exists() or not run.plan.artifacts else run.cache.blob(sha256)
+
+
+def sample_content(run: RunContext, position: int) -> bytes | None:
+    for shard in run.plan.data.shards:
+        if position < shard.samples:
+            with (
+                suppress(ModelassayError, OSError, KeyError, zipfile.BadZipFile),
+                zipfile.ZipFile(_blob(run, shard.sha256)) as archive,
+            ):
+                return archive.read(str(position))
+            break
+        position -= shard.samples
+    return None
+
+
+def _model_classes(run: RunContext) -> list[str]:
+    labels = run.plan.model.labels
+    if labels is not None:
+        return list(labels) if isinstance(labels, tuple) else []
+    with suppress(ModelassayError, OSError, LookupError, TypeError, ValueError):
+        names = json.loads(_blob(run, run.plan.weights.files["config.json"]).read_bytes())["id2label"]
+        # transformers makes these up for a model that names none.
+        if names["0"] != "LABEL_0":
+            return [str(names[str(at)]) for at in range(len(names))]
+    return []
+
+
+def class_names(run: RunContext) -> Mapping[str, str]:
+    """What labels that are numbers stand for: in the dataset's words, or else in the model's."""
+    plan = run.plan
+    if isinstance(classes := plan.dataset.classes, tuple):
+        return {str(at): name for at, name in enumerate(classes)}
+    # Names may begin with the outputs that an offset passes over, or after them.
+    names = [] if plan.model.output.label_offset else _model_classes(run)
+    if plan.label_match.by == "index":
+        return {str(at): name for at, name in enumerate(names)}
+    labels = plan.label_match.labels
+    uses = Counter(labels)
+    pairs = zip(labels, names, strict=True) if len(labels) == len(names) else ()
+    return {label: name for label, name in pairs if label and uses[label] == 1}

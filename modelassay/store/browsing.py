@@ -1,0 +1,127 @@
+"""The lists that the pages show. Each holds only the runs that its store finds."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, false, func, select, true, tuple_
+
+from modelassay.store.database import transaction
+from modelassay.store.latest import slim_runs
+from modelassay.store.records import Run, Status
+from modelassay.store.schema import claims, profiles, runs, sweep_runs, timings
+from modelassay.store.store import IS_RESULT, NOT_SUPERSEDED, Store, in_utc
+
+
+class Owner(NamedTuple):
+    """What decides who may see a run."""
+
+    # None for a run of the command line.
+    dag: str | None
+    model: str
+    target: str
+
+
+class Board(NamedTuple):
+    """One set of a dataset's samples."""
+
+    task: str | None
+    dataset: str
+    fingerprint: str
+    samples: int
+    models: int
+    last_run: datetime
+
+
+class SweepHead(NamedTuple):
+    id: str
+    sweep: str
+    status: Status
+    created_at: datetime
+    origin: str | None
+
+
+def owners(store: Store) -> list[Owner]:
+    query = select(runs.c.dag, runs.c.model, runs.c.target).where(NOT_SUPERSEDED).distinct()
+    with transaction(store.engine) as connection:
+        return list(map(Owner._make, connection.execute(query).all()))
+
+
+def owned_by(store: Store, chosen: Collection[Owner]) -> Store:
+    # Names can't hold "__". One list of texts is far quicker to search than one of pairs.
+    pairs = [f"{each.model}__{each.target}" for each in chosen if not each.dag]
+    of_commands = runs.c.dag.is_(None) & (runs.c.model + "__" + runs.c.target).in_(pairs)
+    return store.limited_to(runs.c.dag.in_({each.dag for each in chosen if each.dag}) | of_commands)
+
+
+def found_among(store: Store, ids: Collection[str]) -> set[str]:
+    with transaction(store.engine) as connection:
+        return set(connection.scalars(select(runs.c.id).where(runs.c.id.in_(ids), store.visible)))
+
+
+def boards(store: Store) -> list[Board]:
+    """The one with the latest run first."""
+    keys, last = (runs.c.dataset, runs.c.fingerprint, runs.c.samples), func.max(runs.c.created_at)
+    query = select(func.max(runs.c.task), *keys, func.count(runs.c.model.distinct()), last)
+    query = query.where(IS_RESULT, NOT_SUPERSEDED, store.visible).group_by(*keys).order_by(last.desc())
+    with transaction(store.engine) as connection:
+        return [Board(*map(in_utc, row)) for row in connection.execute(query)]
+
+
+def runs_on(store: Store, board: Board) -> list[Run]:
+    same = (runs.c.dataset == board.dataset) & (runs.c.fingerprint == board.fingerprint)
+    return slim_runs(store, and_(IS_RESULT, NOT_SUPERSEDED, same), timed_in=timings.c.scope == "end-to-end")
+
+
+def runs_with_claims(store: Store, limit: int, skip: int = 0, model: str = "") -> list[Run]:
+    """Of each series, the latest that judged a claim, or else the latest. The refuted come first."""
+    weight = func.max(
+        (claims.c.verdict != "not-judged").cast(runs.c.samples.type)
+        + (claims.c.verdict == "refuted").cast(runs.c.samples.type)
+    )
+    own = select(weight).where(claims.c.run_id == runs.c.id).scalar_subquery().label("weight")
+    series = ("model", "model_version", "dataset", "stack", "target", "precision")
+    weighed = (
+        select(runs.c.id, runs.c.created_at, own, *(runs.c[name] for name in series))
+        .where(IS_RESULT, NOT_SUPERSEDED, store.visible, runs.c.model.contains(model, autoescape=True))
+        .subquery()
+    )
+    # One whose manifest has dropped its claims counts as the latest, and so takes their verdicts away.
+    first = ((func.coalesce(weighed.c.weight, 1) > 0).desc(), weighed.c.created_at.desc())
+    age = func.row_number().over(partition_by=[weighed.c[name] for name in series], order_by=first)
+    ranked = select(weighed.c.id, weighed.c.weight, weighed.c.created_at, age.label("age")).subquery()
+    query = select(ranked.c.id).where(ranked.c.age == 1, ranked.c.weight.is_not(None))
+    query = query.order_by(ranked.c.weight.desc(), ranked.c.created_at.desc(), ranked.c.id)
+    with transaction(store.engine) as connection:
+        ids = list(connection.scalars(query.limit(limit).offset(skip)))
+    return sorted(slim_runs(store, runs.c.id.in_(ids), timed_in=false()), key=lambda run: ids.index(run.id))
+
+
+def newest_runs(store: Store, limit: int, before: Run | None = None, **equal_to: str) -> list[Run]:
+    """An empty name sets no condition."""
+    conditions = [runs.c[name] == value for name, value in equal_to.items() if value]
+    if before:
+        conditions.append(runs.c.created_at <= before.created_at)
+        conditions.append((runs.c.created_at < before.created_at) | (runs.c.id < before.id))
+    return slim_runs(store, and_(true(), *conditions), limit)
+
+
+def traced_runs(store: Store, limit: int) -> list[Run]:
+    return slim_runs(store, IS_RESULT & runs.c.id.in_(select(profiles.c.run_id)), limit)
+
+
+def history_of(store: Store, run: Run, limit: int) -> list[Run]:
+    """The latest evaluations under its names and on as many samples, the oldest first."""
+    names = ("model", "dataset", "stack", "target", "precision", "samples")
+    same: list[ColumnElement[bool]] = [runs.c[name] == getattr(run, name) for name in names]
+    methods = {(each.scenario, each.batch_size, each.threads) for each in run.timings}
+    timed_in = tuple_(timings.c.scenario, timings.c.batch_size, timings.c.threads).in_(methods)
+    return slim_runs(store, and_(IS_RESULT, *same), limit, timed_in)[::-1]
+
+
+def sweep_heads(store: Store, **equal_to: str) -> list[SweepHead]:
+    """The newest first, whoever may see their runs."""
+    query = select(*(sweep_runs.c[name] for name in SweepHead._fields)).filter_by(**equal_to)
+    with transaction(store.engine) as connection:
+        rows = connection.execute(query.order_by(sweep_runs.c.created_at.desc()))
+        return [SweepHead(*map(in_utc, row)) for row in rows]
