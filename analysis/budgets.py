@@ -27,7 +27,9 @@ class Choice:
 def is_within(run: Run, limits: Mapping[str, float]) -> bool:
     """The keys are a timing's fields. What wasn't measured keeps to no limit."""
     timing = run.timing(_SCOPE)
-    return all((own := getattr(timing, key, None)) is not None and own <= limit for key, limit in limits.items())
+    return all(
+        (own := getattr(timing, key, None)) is not None and own <= limit for key, limit in limits.items()
+    )
 
 
 def choose(

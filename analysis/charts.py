@@ -42,7 +42,10 @@ def metric_chart(runs: Sequence[Run], labels: Sequence[str], name: str) -> Chart
         ]
     return Chart(
         f"Each run's {name} with its 95% interval, as in the table",
-        [Series("published", published, "vermilion", "tick"), Series("measured, with 95% interval", measured)],
+        [
+            Series("published", published, "vermilion", "tick"),
+            Series("measured, with 95% interval", measured),
+        ],
         Axis(metric_title(scored[0][0].metrics[name])),
         rows=[(to_run(run, label), with_interval(run.metrics[name])) for run, label in scored],
     )
@@ -50,11 +53,15 @@ def metric_chart(runs: Sequence[Run], labels: Sequence[str], name: str) -> Chart
 
 def accuracy_charts(runs: Sequence[Run]) -> list[Chart]:
     labels = [run_label(run, runs) for run in runs]
-    return [metric_chart(runs, labels, name) for name in dict.fromkeys(name for run in runs for name in run.metrics)]
+    return [
+        metric_chart(runs, labels, name)
+        for name in dict.fromkeys(name for run in runs for name in run.metrics)
+    ]
 
 
 def latency_chart(runs: Sequence[Run]) -> Chart | None:
-    rows, marks = [], {scope: list[Mark]() for scope in _SCOPES}
+    rows: list[tuple[str, str]] = []
+    marks: dict[str, list[Mark]] = {scope: [] for scope in _SCOPES}
     for run in runs:
         for scope in _SCOPES:
             if timing := run.timing(scope):
@@ -90,7 +97,9 @@ def distribution_chart(run: Run) -> Chart | None:
 
     def outline(values: Sequence[float]) -> list[Mark]:
         counts = Counter(bisect_right(edges, each) - 1 for each in values)
-        tops = (Mark(edges[at + side], 100 * counts[at] / len(values)) for at in range(_BINS) for side in (0, 1))
+        tops = (
+            Mark(edges[at + side], 100 * counts[at] / len(values)) for at in range(_BINS) for side in (0, 1)
+        )
         return [Mark(low, 0), *tops, Mark(high, 0)]
 
     last = timings[-1]
@@ -102,8 +111,8 @@ def distribution_chart(run: Run) -> Chart | None:
             for each, values in zip(timings, latencies, strict=True)
         ],
         Axis(
-            f"{last.scenario} latency in ms, with the batch size {last.batch_size} and threads {last.threads}; "
-            f"the percentiles are those of {last.scope}",
+            f"{last.scenario} latency in ms, with the batch size {last.batch_size} and threads "
+            f"{last.threads}; the percentiles are those of {last.scope}",
             scale,
             guides=guides,
         ),

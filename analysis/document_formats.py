@@ -63,7 +63,10 @@ def _markdown(block: Block) -> Iterator[str]:
             fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", block.text))])
             yield f"{fence}\n{block.text}\n{fence}"
         case Tiles():
-            lines = (f"{each.label}: {each.value}" + f" ({each.detail})" * bool(each.detail) for each in block.tiles)
+            lines = (
+                f"{each.label}: {each.value}" + f" ({each.detail})" * bool(each.detail)
+                for each in block.tiles
+            )
             yield "\n".join(f"- {markdown_text(line)}" for line in lines)
         case Gallery():
             for each in block.exhibits:

@@ -160,7 +160,13 @@ def failure_blocks(
     yield Table(
         ["label", "taken for", "samples", "of the label's", "such as the samples"],
         [
-            [named(each.label), named(each.answer), str(each.samples), f"{each.share:.1%}", ", ".join(each.examples)]
+            [
+                named(each.label),
+                named(each.answer),
+                str(each.samples),
+                f"{each.share:.1%}",
+                ", ".join(each.examples),
+            ]
             for each in confused[:most]
         ],
         range(2, 4),

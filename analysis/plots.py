@@ -126,7 +126,9 @@ def _ruler(axis: Axis, values: Sequence[float], most_ticks: int) -> Ruler:
         ticks = _log_ticks(math.exp(low), math.exp(high))
     elif axis.scale == "symlog":
         sizes = (0, 2, 5, 10, 20, 50, 100)
-        ticks = sorted({sign * each for each in sizes for sign in (1, -1) if low <= stretch(sign * each) <= high})
+        ticks = sorted(
+            {sign * each for each in sizes for sign in (1, -1) if low <= stretch(sign * each) <= high}
+        )
     else:
         ticks = round_ticks(low, high, most_ticks)
     return Ruler(

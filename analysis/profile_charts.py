@@ -23,7 +23,9 @@ def time_chart(profile: Profile) -> Chart | None:
     return Chart(
         "The time of each layer type and pipeline step, as in the tables",
         [
-            Series(kind, [Mark(ms, row) for row, (_, ms, own) in enumerate(bars) if own == kind], colour, "bar")
+            Series(
+                kind, [Mark(ms, row) for row, (_, ms, own) in enumerate(bars) if own == kind], colour, "bar"
+            )
             for kind, colour in _KINDS.items()
         ],
         Axis("ms a query", from_zero=True),

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from modelassay.analysis import charts, profile_charts, profile_tables, tables
 from modelassay.analysis.claims import diagnose_command, is_refuted
 from modelassay.analysis.comparison import Group
-from modelassay.analysis.document import Block, Columns, Command, Document, Heading, Note, Section, Tile, Tiles
+from modelassay.analysis.document import (
+    Block,
+    Columns,
+    Command,
+    Document,
+    Heading,
+    Note,
+    Section,
+    Tile,
+    Tiles,
+)
 from modelassay.analysis.failures import failure_blocks
 from modelassay.analysis.layer_comparison import difference_blocks
 from modelassay.analysis.receipts import receipt_table
@@ -60,7 +70,11 @@ def comparison_blocks(groups: Sequence[Group], profiles: Mapping[str, Profile]) 
     if groups[1:]:
         yield Note([tables.NOT_COMPARABLE], "warn")
     for group in groups:
-        yield from (Heading(tables.heading(group)), tables.results_table(group.runs), tables.footnote(group.runs))
+        yield from (
+            Heading(tables.heading(group)),
+            tables.results_table(group.runs),
+            tables.footnote(group.runs),
+        )
         latency = charts.latency_chart(group.runs)
         yield Columns([*charts.accuracy_charts(group.runs), latency])
         if latency:
@@ -100,7 +114,9 @@ def note_blocks(run: Run) -> list[Block]:
 
 def claim_blocks(run: Run) -> Iterator[Block]:
     yield tables.claims_table(run)
-    yield from (f"Published at {source}" for source in dict.fromkeys(each.source for each in run.claims) if source)
+    yield from (
+        f"Published at {source}" for source in dict.fromkeys(each.source for each in run.claims) if source
+    )
     if is_refuted(run) and (command := diagnose_command(run)):
         yield "To find out why, trigger the DAG modelassay.diagnose, or run:"
         yield Command(command)
@@ -108,7 +124,10 @@ def claim_blocks(run: Run) -> Iterator[Block]:
 
 def speed_blocks(run: Run, level: int) -> Iterator[Block]:
     if run.timings:
-        yield from (Heading("Timing", level), Columns([charts.distribution_chart(run), charts.batch_chart(run)]))
+        yield from (
+            Heading("Timing", level),
+            Columns([charts.distribution_chart(run), charts.batch_chart(run)]),
+        )
     yield from timing_blocks(run)
 
 
@@ -126,6 +145,9 @@ def trace_blocks(profile: Profile, level: int, *, whole: bool = False) -> Iterat
 def receipt_blocks(run: Run, receipt: Mapping[str, Json], level: int) -> Iterator[Block]:
     yield from (Heading("The receipt", level), receipt_table(receipt))
     if run.metrics:
-        yield from ("To run it again from this receipt, and compare:", Command(f"modelassay reproduce {run.id}"))
+        yield from (
+            "To run it again from this receipt, and compare:",
+            Command(f"modelassay reproduce {run.id}"),
+        )
     if run.spans:
         yield from (Heading("Where the run's time went", level), tables.spans_table(run))

@@ -26,7 +26,9 @@ def cell_charts(results: Sequence[Result]) -> Iterator[Chart]:
         return
     labels = [short_label(each, results) for each in results]
     yield metric_chart([each.run for each in results], labels, next(iter(results[0].run.metrics)))
-    timed = [(label, timing) for label, timing in zip(labels, map(_first_timing, results), strict=True) if timing]
+    timed = [
+        (label, timing) for label, timing in zip(labels, map(_first_timing, results), strict=True) if timing
+    ]
     if timed:
         bars = [Mark(timing.samples_per_s, row) for row, (_, timing) in enumerate(timed)]
         yield Chart(
@@ -61,7 +63,9 @@ def outcome_map(outcomes: Sequence[Outcome], is_running: bool) -> Table:
     def cell(own: Sequence[Outcome]) -> str:
         states = list(map(state, own))
         worst = verdict(min(states, key=lambda each: ("failed", "regression", each).index(each)))
-        text = ", ".join(f"{states.count(each)} {each}" for each in dict.fromkeys(states)) if own[1:] else worst
+        text = (
+            ", ".join(f"{states.count(each)} {each}" for each in dict.fromkeys(states)) if own[1:] else worst
+        )
         run = own[states.index(worst)].run
         return Rich(text, tone=worst.tone, href=to_run(run).href if run else None)
 
@@ -82,7 +86,9 @@ def heat_maps(results: Sequence[Result]) -> Iterator[Table]:
     cells: dict[tuple[str, str], str] = {}
     for place, (run, metric) in scored.items():
         share = (metric.value - low) / (high - low) if high > low else 0.5
-        cells[place] = to_run(run, with_interval(metric)).but(heat=share if metric.higher_is_better else 1 - share)
+        cells[place] = to_run(run, with_interval(metric)).but(
+            heat=share if metric.higher_is_better else 1 - share
+        )
     yield _by_target(metric_title(first), cells)
 
     scenarios = defaultdict(list)
@@ -95,7 +101,9 @@ def heat_maps(results: Sequence[Result]) -> Iterator[Table]:
         yield _by_target(
             f"the model's samples/s, {scenario}",
             {
-                place: to_run(run, marked_rate(timing)).but(heat=1 - math.log(max(rates) / timing.samples_per_s) / span)
+                place: to_run(run, marked_rate(timing)).but(
+                    heat=1 - math.log(max(rates) / timing.samples_per_s) / span
+                )
                 for place, run, timing in timed
             },
         )

@@ -32,7 +32,9 @@ def sweep_report(
 
 def regression_note(regression: Regression) -> Note:
     found = regression_tables.regression_json(regression)
-    return Note([regression_tables.title(found), regression.summary, *regression_tables.details(found)], "bad")
+    return Note(
+        [regression_tables.title(found), regression.summary, *regression_tables.details(found)], "bad"
+    )
 
 
 def _state(sweep: SweepRun, done: int) -> Iterator[Block]:
@@ -46,7 +48,7 @@ def _state(sweep: SweepRun, done: int) -> Iterator[Block]:
     if failed and not is_running:
         yield Heading("Failed cells")
         yield Table(["cell", "error"], [[each.cell.label, str(each.error)] for each in failed])
-        yield "To run just these again, trigger the sweep with only_failed, or give `modelassay sweep` --only-failed."
+        yield "To run just these again, trigger the sweep with only_failed, or use --only-failed."
 
 
 def _regressions(sweep: SweepRun, regressions: Sequence[Regression]) -> Iterator[Block]:
@@ -54,10 +56,12 @@ def _regressions(sweep: SweepRun, regressions: Sequence[Regression]) -> Iterator
         yield Heading("Regressions")
         yield from map(regression_note, regressions)
         yield (
-            "None is open. " * (not regressions)
+            "None is open. "
+            * (not regressions)
             + f"What matters: a metric that falls by more than {rules.accuracy.rstrip('% ')} points, "
             f"{rules.speed} more time, or {rules.memory} more memory."
-            + f" {regression_tables.ACCEPTING}" * bool(regressions)
+            + f" {regression_tables.ACCEPTING}"
+            * bool(regressions)
         )
 
 
@@ -69,4 +73,8 @@ def _group(results: Sequence[Result], predictions_of: PredictionsOf | None) -> I
     yield from (sweep_tables.cells_table(results), sweep_tables.footnote(results))
     yield from (Note([note], "warn") for note in sweep_tables.notes(results))
     if predictions_of and results[1:]:
-        yield from (Heading("Sample by sample", 3), sweep_tables.pairings_table(results, predictions_of), PAIRINGS)
+        yield from (
+            Heading("Sample by sample", 3),
+            sweep_tables.pairings_table(results, predictions_of),
+            PAIRINGS,
+        )

@@ -1,4 +1,4 @@
-"""A table as data: figures are numbers, unrounded where the cell knows them, and an interval has own columns."""
+"""A table as data: figures are numbers, unrounded where known, and an interval has columns of its own."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from modelassay.analysis.tables import ABSENT, Rich, Table
 from modelassay.protocols import Json
 
 _NUMBER = re.compile(r"[-+]?[0-9][0-9,]{0,30}(\.[0-9]+)?(e[-+][0-9]{1,2})?")
-# What a spreadsheet takes for the start of a formula, also after blanks, or after a separator of another locale.
+# What a spreadsheet takes for the start of a formula, also after blanks or another locale's separator.
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[-=+@＝＋－＠])|^(?=[\t\r])")  # noqa: RUF001
 
 

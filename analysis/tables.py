@@ -249,7 +249,14 @@ def history_table(runs: Sequence[Run]) -> Table:
         first, latency = next(iter(run.metrics.values()), None), run.timing("end-to-end")
         rows.append(
             [
-                *(to_run(run), verdict(run.status), model_label(run, runs), run.dataset, run.stack, run.target),
+                *(
+                    to_run(run),
+                    verdict(run.status),
+                    model_label(run, runs),
+                    run.dataset,
+                    run.stack,
+                    run.target,
+                ),
                 str(run.samples or ABSENT),
                 named_figure(first) if first else ABSENT,
                 marked(latency, latency.p50_ms) if latency else _untimed(run),

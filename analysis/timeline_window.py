@@ -50,11 +50,17 @@ def window(events: Sequence[Event], start: int, end: int, link: Callable[[int, i
 
     def bar(group: Sequence[Event]) -> Bar:
         first, last = group[0], max(each.start + each.duration for each in group)
-        left, right = (100 * (moment - start) / length for moment in (max(first.start, start), min(last, end)))
+        left, right = (
+            100 * (moment - start) / length for moment in (max(first.start, start), min(last, end))
+        )
         name = f"{len(group):,} spans" if group[1:] else first.name
-        details = "" if group[1:] else "".join(f"\n{key}: {each}" for key, each in (first.arguments or {}).items())
+        details = (
+            "" if group[1:] else "".join(f"\n{key}: {each}" for key, each in (first.arguments or {}).items())
+        )
         hint = f"{name}, {duration_text(last - first.start)}{details}"
-        return Bar(name, first.category, round(left, 3), round(right - left, 3), hint, link(first.start, last))
+        return Bar(
+            name, first.category, round(left, 3), round(right - left, 3), hint, link(first.start, last)
+        )
 
     thinnest = length * _THINNEST / 100
     return Window(
@@ -62,7 +68,10 @@ def window(events: Sequence[Event], start: int, end: int, link: Callable[[int, i
             (lane, [list(map(bar, _groups(depths[depth], thinnest))) for depth in sorted(depths)])
             for lane, depths in rows.items()
         ],
-        [(round(100 * at / length, 2), f"+{duration_text(at)}" if at else "0") for at in round_ticks(0, length, 6)],
+        [
+            (round(100 * at / length, 2), f"+{duration_text(at)}" if at else "0")
+            for at in round_ticks(0, length, 6)
+        ],
         list(dict.fromkeys(each.category for each in seen)),
     )
 

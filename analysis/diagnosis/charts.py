@@ -12,16 +12,29 @@ def _intervals(
     """A row is a name, a value, the ends of its interval, and whether it is settled."""
 
     def marks(settled: bool) -> list[Mark]:
-        return [Mark(value, at, (low, high)) for at, (_, value, low, high, own) in enumerate(rows) if own == settled]
+        return [
+            Mark(value, at, (low, high))
+            for at, (_, value, low, high, own) in enumerate(rows)
+            if own == settled
+        ]
 
-    series = [Series("a difference is shown", marks(True)), Series("none is shown", marks(False), "grey", "ring")]
+    series = [
+        Series("a difference is shown", marks(True)),
+        Series("none is shown", marks(False), "grey", "ring"),
+    ]
     names = [(name, text.format(value)) for name, value, *_ in rows]
     return Chart(description, series, axis, rows=names) if rows else None
 
 
 def gains_chart(result: Diagnosis) -> Chart | None:
     rows = [
-        (each.aspect, 100 * each.gain.value, 100 * each.gain.low, 100 * each.gain.high, each in result.findings)
+        (
+            each.aspect,
+            100 * each.gain.value,
+            100 * each.gain.low,
+            100 * each.gain.high,
+            each in result.findings,
+        )
         for each in (*result.findings, *result.unconfirmed)
         if each.gain.samples
     ]
@@ -49,7 +62,8 @@ def mistakes_chart(result: Sensitivity) -> Chart | None:
 
 def speed_chart(result: Sensitivity) -> Chart | None:
     rows = [
-        (each.setting, each.ratio, each.low, each.high, each.verdict in ("slower", "faster")) for each in result.speed
+        (each.setting, each.ratio, each.low, each.high, each.verdict in ("slower", "faster"))
+        for each in result.speed
     ]
     axis = Axis("times the default's latency, with its 99% interval", "log", guides=[(1, "")])
     return _intervals("Each setting's latency against the default's, as in the table", rows, "{:.2f}×", axis)

@@ -23,7 +23,9 @@ def _with_notes(blocks: Iterable[wording.Block]) -> Iterator[Block]:
 
 def _diagnosis(result: Diagnosis) -> Iterator[Block]:
     is_bad = result.verdict in ("fault", "unexplained")
-    yield Note([wording.headline(result)], "bad" if is_bad else "good" if result.verdict == "no-fault" else "plain")
+    yield Note(
+        [wording.headline(result)], "bad" if is_bad else "good" if result.verdict == "no-fault" else "plain"
+    )
     yield charts.gains_chart(result)
     yield from _with_notes(wording.diagnosis_blocks(result))
     if result.mends:
@@ -32,7 +34,11 @@ def _diagnosis(result: Diagnosis) -> Iterator[Block]:
 
 
 def _sensitivity(result: Sensitivity) -> Iterator[Block]:
-    yield from (Heading("What each mistake would cost"), charts.mistakes_chart(result), wording.mistakes_table(result))
+    yield from (
+        Heading("What each mistake would cost"),
+        charts.mistakes_chart(result),
+        wording.mistakes_table(result),
+    )
     if result.speed:
         yield Heading("What the framework's settings do to speed")
         yield from (charts.speed_chart(result), wording.speed_table(result))

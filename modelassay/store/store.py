@@ -11,7 +11,19 @@ from dataclasses import fields, replace
 from datetime import UTC, datetime
 from typing import Any, Self, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, false, func, insert, or_, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Table,
+    delete,
+    false,
+    func,
+    insert,
+    or_,
+    select,
+    true,
+    update,
+)
 
 from modelassay.errors import InputError, RunError, listing
 from modelassay.protocols import Json
@@ -329,7 +341,10 @@ class Store:
     def _runs(self, condition: ColumnElement[bool], limit: int) -> "list[Run]":
         with transaction(self.engine) as connection:
             rows = connection.execute(
-                select(*RUN_COLUMNS).where(condition, self.visible).order_by(runs.c.created_at.desc()).limit(limit)
+                select(*RUN_COLUMNS)
+                .where(condition, self.visible)
+                .order_by(runs.c.created_at.desc())
+                .limit(limit)
             ).all()
             ids = [row.id for row in rows]
             metrics = _select(connection, schema.metrics, MetricResult, ids)

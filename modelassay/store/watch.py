@@ -54,8 +54,12 @@ class Watch:
 
     def latest_checks(self, sweep: str | None = None) -> list[tuple[Series, Check]]:
         own = checks.alias()
-        newest = select(own.c.id).where(own.c.series_id == series.c.id, own.c.sweep == sweep if sweep else true())
-        of_each = select(newest.order_by(own.c.created_at.desc()).limit(1).scalar_subquery()).select_from(series)
+        newest = select(own.c.id).where(
+            own.c.series_id == series.c.id, own.c.sweep == sweep if sweep else true()
+        )
+        of_each = select(newest.order_by(own.c.created_at.desc()).limit(1).scalar_subquery()).select_from(
+            series
+        )
         found = self._checks(checks.c.id.in_(of_each))
         with transaction(self._engine) as connection:
             by_id = _series(connection, true())

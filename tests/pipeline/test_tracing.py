@@ -15,7 +15,7 @@ UNTIMED = ("--scenario", "none", "--json")
 
 
 def opening(result):
-    return re.search(r"<p>(.*?)</p>", Path(result["report"]).read_text())[1]
+    return re.search(r'<p class="lead">(.*?)</p>', Path(result["report"]).read_text())[1]
 
 
 def test_a_slow_layer_is_named_first_and_every_level_answers(folder, command):

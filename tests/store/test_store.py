@@ -5,11 +5,14 @@ from threading import Barrier
 from types import SimpleNamespace as Bag
 
 import pytest
+from sqlalchemy import select
 
 from modelassay.errors import InputError, RunError
 from modelassay.store.profile_records import CounterResult, KernelResult, LayerResult, Overview, Profile
 from modelassay.store.records import ClaimResult, MetricResult, Prediction, Scores
-from modelassay.store.store import Store
+from modelassay.store.database import transaction
+from modelassay.store.schema import runs
+from modelassay.store.store import NOT_SUPERSEDED, Store
 
 PREDICTION = Prediction("é/1.png", "a" * 64, "red", ["red", "blue"], [0.1 + 0.2, -1e-300], "b" * 64)
 CLAIM = ClaimResult("top1", 0.8038, "d", "refuted", "why", None, "parent")
@@ -25,11 +28,12 @@ def scores(value=1 / 3, version=1):
     return Scores([metric], [CLAIM], [PREDICTION], ["a note"], {"value": value})
 
 
-def begin(store, model="m", origin=None, target="t"):
+def begin(store, model="m", origin=None, target="t", purpose="evaluation"):
     names = {"dataset": Bag(name="d"), "stack": Bag(name="s"), "target": Bag(name=target)}
     return store.begin_run(
         Bag(model=Bag(name=model, version="1.10", task="tensors"), settings=Bag(precision=None), **names),
         origin,
+        purpose,
     )
 
 
@@ -37,8 +41,11 @@ def plan(fingerprint="same"):
     return Bag(data=Bag(samples=1, fingerprint=fingerprint), model_dump=lambda mode: {})
 
 
-def finish(store, model="m", fingerprint="same", version=1, target="t"):
-    run_id = begin(store, model, target=target)
+def finish(store, model="m", fingerprint="same", version=1, **more):
+    return end(store, begin(store, model, **more), fingerprint, version)
+
+
+def end(store, run_id, fingerprint="same", version=1):
     store.save_plan(run_id, plan(fingerprint))
     store.save_scores(run_id, scores(version=version))
     store.save_analysis(replace(store.run(run_id), finished_at=datetime.now(UTC)), "first", {})
@@ -138,3 +145,18 @@ def test_peers_are_the_latest_of_each_other_series_that_is_comparable(store):
     finish(store, "other-definition", version=2)
     finish(store)
     assert [each.id for each in store.peers(store.run(finish(store)), 10)] == peers[::-1]
+
+
+def test_a_repetition_or_a_diagnosis_is_no_peer_and_displaces_none(store):
+    peer = finish(store, "other")
+    for purpose in ("reproduction", "diagnosis"):
+        finish(store, "other", purpose=purpose)
+    assert [each.id for each in store.peers(store.run(finish(store)), 10)] == [peer]
+
+
+def test_a_run_that_ends_after_a_later_one_gives_way_to_it(store):
+    early = begin(store, "other")
+    late = finish(store, "other")
+    end(store, early)
+    with transaction(store.engine) as connection:
+        assert list(connection.scalars(select(runs.c.id).where(NOT_SUPERSEDED))) == [late]

@@ -23,7 +23,6 @@ _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = ("cli.evaluation", "cli.sweeps", "analysis.report", "analysis.charts", "analysis.profile_charts")
 _LIBRARIES = (
     "alembic.command",
-    "matplotlib.backends.backend_svg",
     "scipy.special",
     "sqlalchemy.dialects.postgresql",
 )

@@ -27,9 +27,10 @@ _SUPERSEDE = """
 UPDATE runs SET superseded = true WHERE id IN (
     SELECT id FROM (
         SELECT id, row_number() OVER (
-            PARTITION BY dag, purpose, model, model_version, dataset, stack, target, "precision", fingerprint, (
-                SELECT threads || duration FROM timings
-                WHERE run_id = runs.id AND scenario = 'single-stream' AND scope = 'end-to-end' AND NOT emulated
+            PARTITION BY dag, purpose, model, model_version, dataset, stack, target, "precision",
+            fingerprint, (
+                SELECT threads || duration FROM timings WHERE run_id = runs.id
+                AND scenario = 'single-stream' AND scope = 'end-to-end' AND NOT emulated
                 ORDER BY "position" LIMIT 1
             )
             ORDER BY created_at DESC, id DESC

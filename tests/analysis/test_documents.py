@@ -1,0 +1,117 @@
+import csv
+import io
+import math
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from modelassay.analysis.document import (
+    Box,
+    Command,
+    Document,
+    Exhibit,
+    Gallery,
+    Heading,
+    Note,
+    Section,
+    Tile,
+    Tiles,
+)
+from modelassay.analysis.document_formats import as_html, as_markdown
+from modelassay.analysis.plots import Axis, Chart, Mark, Series
+from modelassay.analysis.table_formats import table_csv, table_json
+from modelassay.analysis.tables import ABSENT, Rich, Table, milliseconds, with_interval
+from modelassay.analysis.timeline_window import window
+from modelassay.analysis.traces import Event
+from modelassay.store.records import MetricResult
+from support.markup import MARKUP, Parsed
+
+
+def saying(text):
+    """A document with this text wherever a block has any."""
+    rich = Rich(text, hint=text, tone="bad")
+    marks = [Mark(1, 0, label=text, hint=text), Mark(2, 1)]
+    plane = Chart(text, [Series(text, marks)], Axis(text, guides=[(1, text)]), Axis(text, ticks=[(1, text)]))
+    exhibits = [
+        Exhibit(text, [(text, rich)], "text", text),
+        Exhibit(text, [], "image", "data:,", [Box(0, 0, 1, 1, text, is_label=True)]),
+    ]
+    blocks = [
+        *(text, Heading(text), Note([text, rich]), Command(text), Tiles([Tile(text, text, text)])),
+        Section(text, [Table([text, "b"], [[text, rich]])], "folded"),
+        *(plane, replace(plane, rows=[(text, text)] * 2), Gallery(exhibits)),
+        window([Event(text, "layer", 0, 10, 0, text, {text: text})], 0, 10, lambda *_: ""),
+    ]
+    return Document(text, text, blocks)
+
+
+def test_markup_stays_text_in_html():
+    plain, marked = (Parsed(as_html(saying(text))) for text in ("word", MARKUP))
+    assert marked.tags == plain.tags
+    assert marked.text.count(MARKUP) == plain.text.count("word") > 20
+
+
+@pytest.mark.parametrize("text", [MARKUP, "| a | `b` **c** [d](e) ![f](g)", "# h\n- i\n```\n<j>", "1. k"])
+def test_markup_stays_text_in_markdown(text):
+    render = MarkdownIt("commonmark").enable("table").render
+    plain, marked = (Parsed(render(as_markdown(saying(each)))) for each in ("word", text))
+    assert marked.tags == plain.tags
+    assert " ".join(text.split()) in marked.text
+
+
+def test_a_file_needs_nothing_else():
+    assert not re.search(r"<script|<link|<form|href=|url\(|@import", as_html(saying("word")))
+
+
+def test_a_table_exports_unrounded_numbers_and_each_end_of_an_interval():
+    wer = with_interval(MetricResult("wer", 1, 1 / 3, 0.25, 0.5, "rate", higher_is_better=False))
+    rows = [["007", wer, milliseconds(1234.5678), "1,024"], ["b", ABSENT, ABSENT, "-0.5"]]
+    table = Table(["model", "wer\n(95% interval)", "p50\nms", "MiB"], rows, range(1, 4))
+    assert table_json(table) == {
+        "columns": ["model", "wer", "wer low", "wer high", "p50 ms", "MiB"],
+        "rows": [["007", 1 / 3, 0.25, 0.5, 1234.5678, 1024], ["b", None, None, None, None, -0.5]],
+    }
+    assert table_csv(table).splitlines()[2] == "b,,,,,-0.5"
+
+
+@given(st.text("=+-@\t\r\n ;,\"'a1"), st.sampled_from(",;\t"))
+def test_no_text_becomes_a_formula_whatever_the_spreadsheet_s_separator(text, separator):
+    exported = table_csv(Table(["a", text], [["b", text]]))
+    cells = [cell for row in csv.reader(io.StringIO(exported, newline=""), delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert list(csv.reader(io.StringIO(exported, newline="")))[1][1].replace("'", "") == text.replace("'", "")
+
+
+@given(
+    st.lists(st.floats(1e-9, 1e12), min_size=1, max_size=5),
+    st.sampled_from(["linear", "log", "symlog"]),
+    st.booleans(),
+)
+def test_marks_and_ticks_lie_inside_the_plot_in_their_order(values, scale, from_zero):
+    axis = Axis("", scale, from_zero)
+    layout = Chart("", [Series("", [Mark(each, each) for each in values])], axis, axis).laid_out()
+    places = [layout.x(each) for each in sorted(values)]
+    assert places == sorted(places)
+    assert all(math.isclose(layout.x(each) + layout.y(each), 100, abs_tol=0.011) for each in values)
+    assert all(0 <= layout.x(each) <= 100 for each in [*values, *(tick for tick, _ in layout.x.ticks)])
+    assert len({text for _, text in layout.x.ticks}) == len(layout.x.ticks)
+
+
+def test_thin_spans_are_one_bar_until_the_window_is_narrow():
+    events = [Event("query", "step", 0, 10**6, 0, "slot 0")]
+    events += [Event(f"layer {at}", "layer", 100 * at, 100, 1, "slot 0") for at in range(10)]
+
+    def layers(start, end):
+        [(_, [_, bars])] = window(events, start, end, lambda *ends: ends).lanes
+        return [(each.name, each.left, each.width, each.href) for each in bars]
+
+    assert layers(0, 10**6) == [("10 spans", 0, 0.1, (0, 1000))]
+    assert layers(150, 350) == [
+        ("layer 1", 0, 25, (100, 200)),
+        ("layer 2", 25, 50, (200, 300)),
+        ("layer 3", 75, 25, (300, 400)),
+    ]

@@ -1,0 +1,51 @@
+import re
+
+from alembic import command, config
+from sqlalchemy import inspect, text
+
+from modelassay.store import database
+from modelassay.store.database import transaction
+from modelassay.store.store import Store
+from support.parts import ROOT
+from support.stored_runs import store_runs
+
+MANUAL = (ROOT / "docs/sql.md").read_text()
+
+
+def test_the_views_have_the_columns_that_the_manual_lists(url):
+    def names(row):
+        return re.findall(r"`(\w+)`", row)
+
+    shared = names(re.search(r"describe the run:(.*?)\n\n", MANUAL, re.DOTALL)[1])
+    rows = re.findall(r"^\| `(modelassay_\w+)` \|[^|]*\|([^|]*)\|", MANUAL, re.MULTILINE)
+    with transaction(Store(url).engine) as connection:
+        found = inspect(connection)
+        assert {
+            view: {each["name"] for each in found.get_columns(view)} for view in found.get_view_names()
+        } == {view: {*names(own), *shared * ("The run's" in own)} for view, own in rows}
+
+
+def test_the_manual_s_query_gives_finished_runs_timed_on_real_hardware(url):
+    store = Store(url)
+    run = {"model": "resnet-50", "metrics": {"top1": 0.75, "top5": 1}, "p90_ms": 40}
+    store_runs(store, [run, run | {"status": "failed"}, run | {"emulated": True}, run | {"p90_ms": 50}])
+    [query] = re.findall(r"```sql\n(SELECT.*?)```", MANUAL, re.DOTALL)
+    with transaction(store.engine) as connection:
+        assert [(row.top1, row.p90_ms) for row in connection.execute(text(query))] == [(0.75, 40), (0.75, 50)]
+
+
+def test_older_runs_get_their_dag_and_give_way_to_later_ones(url):
+    origins = {"a": "'etl/x'", "b": "'etl/y'", "c": "NULL", "d": "'s/0'"}
+    with transaction(database.engine_for(database.parse_url(url)), writes=True) as connection:
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", str(database.MIGRATIONS))
+        command.upgrade(settings, "0003")
+        columns = "id, sweep, status, created_at, left_out"
+        connection.execute(text(f"INSERT INTO sweep_runs ({columns}) VALUES ('s', 'n', 'done', '2026-01-01', '{{}}')"))
+        columns = "id, origin, created_at, status, model, model_version, dataset, stack, target, notes, findings"
+        for day, (name, origin) in enumerate(origins.items(), 1):
+            values = f"'{name}', {origin}, '2026-01-0{day}', 'done', 'm', '1', 'd', 's', 't', '[]', '[]'"
+            connection.execute(text(f"INSERT INTO runs ({columns}) VALUES ({values})"))
+        command.upgrade(settings, "head")
+        rows = connection.execute(text("SELECT dag, superseded FROM runs ORDER BY id")).all()
+    assert rows == [("etl", True), ("etl", False), (None, True), (None, False)]
