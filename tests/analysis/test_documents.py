@@ -81,7 +81,9 @@ def test_a_table_exports_unrounded_numbers_and_each_end_of_an_interval():
 @given(st.text("=+-@\t\r\n ;,\"'a1"), st.sampled_from(",;\t"))
 def test_no_text_becomes_a_formula_whatever_the_spreadsheet_s_separator(text, separator):
     exported = table_csv(Table(["a", text], [["b", text]]))
-    cells = [cell for row in csv.reader(io.StringIO(exported, newline=""), delimiter=separator) for cell in row]
+    cells = [
+        cell for row in csv.reader(io.StringIO(exported, newline=""), delimiter=separator) for cell in row
+    ]
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
     assert list(csv.reader(io.StringIO(exported, newline="")))[1][1].replace("'", "") == text.replace("'", "")
 

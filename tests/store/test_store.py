@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import select
 
 from modelassay.errors import InputError, RunError
+from modelassay.store.database import transaction
 from modelassay.store.profile_records import CounterResult, KernelResult, LayerResult, Overview, Profile
 from modelassay.store.records import ClaimResult, MetricResult, Prediction, Scores
-from modelassay.store.database import transaction
 from modelassay.store.schema import runs
 from modelassay.store.store import NOT_SUPERSEDED, Store
 

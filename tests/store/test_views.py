@@ -41,8 +41,12 @@ def test_older_runs_get_their_dag_and_give_way_to_later_ones(url):
         settings.set_main_option("script_location", str(database.MIGRATIONS))
         command.upgrade(settings, "0003")
         columns = "id, sweep, status, created_at, left_out"
-        connection.execute(text(f"INSERT INTO sweep_runs ({columns}) VALUES ('s', 'n', 'done', '2026-01-01', '{{}}')"))
-        columns = "id, origin, created_at, status, model, model_version, dataset, stack, target, notes, findings"
+        connection.execute(
+            text(f"INSERT INTO sweep_runs ({columns}) VALUES ('s', 'n', 'done', '2026-01-01', '{{}}')")
+        )
+        columns = (
+            "id, origin, created_at, status, model, model_version, dataset, stack, target, notes, findings"
+        )
         for day, (name, origin) in enumerate(origins.items(), 1):
             values = f"'{name}', {origin}, '2026-01-0{day}', 'done', 'm', '1', 'd', 's', 't', '[]', '[]'"
             connection.execute(text(f"INSERT INTO runs ({columns}) VALUES ({values})"))
