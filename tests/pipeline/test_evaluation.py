@@ -180,6 +180,8 @@ def test_results_are_read_compared_and_kept_apart(folder, command, tmp_path):
     for file in (tmp_path / "all.html", Path(command("report", ids[0], "--json")["report"])):
         assert "&lt;script&gt;alert(1)&lt;/script&gt; {{ 7*7 }}" in file.read_text()
         assert "<script" not in file.read_text()
+    markdown = Path(command("report", ids[0], "--format", "markdown", "--json")["report"]).read_text()
+    assert "| 80.00% (49.0 to 94.3) |" in markdown
 
 
 def test_workers_need_share_only_the_database_and_the_artifact_store(folder, store, workspace, tmp_path):
