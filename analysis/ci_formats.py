@@ -48,4 +48,4 @@ def junit(name: str, cases: Sequence[Case]) -> bytes:
 def markdown_text(text: str) -> str:
     """On one line, with nothing that Markdown would read as markup."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&#$!]|^[-+=]", r"\\\g<0>", printable(" ".join(text.split())))
-    return re.sub(r"^(\d+)([.)])", r"\1\\\2", escaped)
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)
