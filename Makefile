@@ -6,7 +6,7 @@ PARTS := $(addprefix tests/,analysis artifacts cli datasets modalities runner ru
 # uv compiles nothing, so with this set every process would compile Airflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-parts test-whole test-quick test-long reference lint install
+.PHONY: demo test test-parts test-whole test-quick test-long reference bench lint install
 
 demo: $(INSTALLED)
 	$(BIN)/modelassay demo
@@ -29,6 +29,9 @@ test-long: $(INSTALLED)
 
 reference: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python -m reference $(CASES)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(CASES)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from modelassay.analysis.layer_types import HEAVY
 from modelassay.profiles import PREDICT
-from modelassay.runner.spans import CONTAINERS, SET_UP
+from modelassay.runner.spans import CONTAINERS, FROM_CACHE, SET_UP
 from modelassay.store.profile_records import Profile
 from modelassay.store.records import SpanTotal
 
@@ -34,7 +34,12 @@ def findings(spans: Sequence[SpanTotal], profile: Profile | None, emulated: bool
         if PREDICT not in steps:
             return []
         sentences = [_largest(steps, None, "the time spent on samples while scoring"), _parts(steps)]
-        sentences.append("The trace level `layer` would show the model's layers.")
+        if FROM_CACHE in steps:
+            sentences[1] = (
+                "Photos came ready from the tensor cache, so this says nothing of what pre-processing costs."
+            )
+        also = " and that cost" * (FROM_CACHE in steps)
+        sentences.append(f"The trace level `layer` would show the model's layers{also}.")
     return [*sentences, *(_alone(profile) if profile else [])]
 
 

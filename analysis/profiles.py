@@ -85,7 +85,7 @@ def _typical(queries: Sequence[Iterable[tuple[K, int]]]) -> dict[K, tuple[int, i
 def _durations(traced: Json) -> list[int]:
     if "queries" in traced:
         return [each["duration"] for each in traced["queries"]]
-    return [duration for name, _, duration in traced["spans"] if name == QUERY]
+    return [duration for name, _, duration, *_ in traced["spans"] if name == QUERY]
 
 
 def _level(traced: Json) -> LevelResult:
@@ -101,7 +101,7 @@ def _level(traced: Json) -> LevelResult:
 def _steps(spans: Sequence[tuple[str, int, int]]) -> list[StepResult]:
     # A span is written when it ends, so a query's own follows its steps.
     queries: list[list[tuple[str, int]]] = [[]]
-    for name, _, duration in spans:
+    for name, _, duration, *_ in spans:
         if name == QUERY:
             queries.append([])
         elif name not in CONTAINERS:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 from modelassay.analysis.layer_types import layer_type
 from modelassay.profiles import PREDICT
 from modelassay.protocols import Json
-from modelassay.runner.spans import Span, shift_into
+from modelassay.runner.spans import Span, Sum, shift_into, summed
 from modelassay.store.records import SpanTotal
 
 
@@ -21,6 +22,8 @@ class Track:
     steps: Sequence[Span] = ()
     # Of the trace stage: its passes, as the runner wrote them.
     trace: Json | None = None
+    # The steps that are too many for a timeline.
+    sums: Sequence[Sum] = ()
 
 
 class Event(NamedTuple):
@@ -42,16 +45,21 @@ class Reading(NamedTuple):
 
 def totals(tracks: Sequence[Track]) -> list[SpanTotal]:
     """Each stage in order, followed by its steps in the order in which they first began."""
-    durations: dict[str, dict[str | None, list[int]]] = {}
+    sums: dict[str, dict[str | None, list[Sum]]] = {}
     for track in sorted(tracks, key=lambda each: each.stage.start):
-        of_stage = durations.setdefault(track.stage.name, {None: []})
-        of_stage[None].append(track.stage.duration)
-        for step in sorted(track.steps, key=lambda each: each.start):
-            of_stage.setdefault(step.name, []).append(step.duration)
+        of_stage = sums.setdefault(track.stage.name, {None: []})
+        of_stage[None] += summed([track.stage])
+        for step in (*summed(track.steps), *track.sums):
+            of_stage.setdefault(step.name, []).append(step)
     return [
-        SpanTotal(stage if step else None, step or stage, len(each), sum(each) / 1e6)
-        for stage, steps in durations.items()
-        for step, each in steps.items()
+        SpanTotal(
+            stage if step else None,
+            step or stage,
+            sum(each.spans for each in parts),
+            sum(each.duration for each in parts) / 1e6,
+        )
+        for stage, steps in sums.items()
+        for step, parts in steps.items()
     ]
 
 
@@ -65,11 +73,13 @@ def timeline(tracks: Sequence[Track]) -> Iterator[Event | Reading]:
         shift = shift_into(
             start, max((each.start + each.duration for each in inner), default=0) - start, track.stage
         )
-        yield from _steps(track.steps, 1, lane, shift)
+        for thread in sorted({each.thread for each in track.steps}):
+            own = (each for each in track.steps if each.thread == thread)
+            yield from _steps(own, 1, f"{lane}, thread {thread}" if thread else lane, shift)
         for each in passes:
             assert track.trace
             yield Event(f"{each['level']} pass", "pass", each["start"] + shift, each["duration"], 1, lane)
-            yield from _steps(map(Span._make, each.get("spans", ())), 2, lane, shift)
+            yield from _steps(starmap(Span, each.get("spans", ())), 2, lane, shift)
             yield from _queries(track.trace, each.get("queries", ()), lane, shift)
             for counter in each.get("counters", ()):
                 yield from _readings(counter, shift)

@@ -4,7 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,18 @@ COMMAND = [sys.executable, "-m", "modelassay"]
 
 
 def modelassay(*arguments: object) -> Any:
-    result = subprocess.run([*COMMAND, *map(str, arguments), "--json"], capture_output=True, check=False)
+    return json.loads(timed([*COMMAND, *arguments, "--json"])[1])
+
+
+def timed(command: Sequence[object], environment: Mapping[str, str] | None = None) -> tuple[float, str]:
+    """The seconds that a whole process took, and its output."""
+    began = time.perf_counter()
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, env=environment, check=False
+    )
     if result.returncode:
-        sys.exit(result.stderr.decode())
-    return json.loads(result.stdout)
+        sys.exit(result.stderr)
+    return time.perf_counter() - began, result.stdout
 
 
 def context_of(run_id: str) -> RunContext:
@@ -29,12 +38,12 @@ def context_of(run_id: str) -> RunContext:
     return RunContext(workspace, Store(workspace.database_url()), run_id)
 
 
-def stack_and_weights(model: object, folder: Path) -> tuple[Path, Path]:
+def stack_and_weights(model: object, folder: Path, *flags: object) -> tuple[Path, Path]:
     """The Python of the model's stack, and its checkpoint laid out in the folder."""
-    run = context_of(modelassay("run", model, "--limit", 4, "--scenario", "none")["run"])
-    weights = run.materials.weights
+    run = context_of(modelassay("run", model, "--limit", 4, "--scenario", "none", *flags)["run"])
+    plan, weights = run.plan, run.materials.weights
     with run.cache.scratch_folder() as linked:
-        run.cache.lay_out(weights.files, linked)
+        run.cache.lay_out((plan.tokenizer.files if plan.tokenizer else {}) | weights.files, linked)
         # The onnx package refuses hard links.
         shutil.copytree(linked, folder, dirs_exist_ok=True)
     return interpreter_of(run.cache, run.plan.environment), folder / weights.entry

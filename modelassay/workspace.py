@@ -34,6 +34,8 @@ class Workspace:
     mirrors: tuple[Path, ...] = ()
     configured_database_url: str | None = None
     configured_artifacts: str | None = None
+    # The budget as it was written.
+    tensor_cache: str = "4Gi"
     # Asked once a hub is, and before HF_TOKEN and the saved login.
     hub_token: Callable[[], str | None] | None = None
 
@@ -45,6 +47,7 @@ class Workspace:
             mirrors=paths_from_environment("MODELASSAY_MIRRORS"),
             configured_database_url=os.environ.get("MODELASSAY_DB") or None,
             configured_artifacts=os.environ.get("MODELASSAY_ARTIFACTS") or None,
+            tensor_cache=os.environ.get("MODELASSAY_TENSOR_CACHE") or cls.tensor_cache,
         )
 
     @property

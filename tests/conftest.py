@@ -25,6 +25,8 @@ def isolate(patch, folder):
     KEPT_CACHE.mkdir(parents=True, exist_ok=True)
     (home / "cache").symlink_to(KEPT_CACHE)
     patch.setenv("MODELASSAY_HOME", str(home))
+    # Or a run's steps would depend on the tests before it.
+    patch.setenv("MODELASSAY_TENSOR_CACHE", "0")
     patch.setenv("AIRFLOW_HOME", str(folder / "airflow-home"))
     write_empty_docker_config(folder / ".docker")
     patch.setenv("DOCKER_CONFIG", str(folder / ".docker"))

@@ -23,7 +23,7 @@ from modelassay.files import hash_bytes, hash_file, hash_json, scratch_name, wri
 
 log = logging.getLogger(__name__)
 
-PARTIAL_FOLDER, SCRATCH_FOLDER = "partial", "scratch"
+PARTIAL_FOLDER, SCRATCH_FOLDER, TENSORS_FOLDER = "partial", "scratch", "tensors"
 
 
 class Cache:
@@ -32,6 +32,12 @@ class Cache:
         # Through which workers that share no disk pass files on.
         self.shared = shared
         self._verified: dict[tuple[int, int, int], str] = {}
+
+    def through(self, shared: ArtifactStore | None) -> "Cache":
+        """The same cache, which hashes no file again, with an artifact store."""
+        other = Cache(self.root, shared)
+        other._verified = self._verified
+        return other
 
     @cached_property
     def _hold(self) -> Hold:
@@ -46,7 +52,7 @@ class Cache:
         return self.root / blob_name(sha256)
 
     def _holds(self, path: Path, sha256: str) -> bool:
-        """Hash the file itself, once a process: a name proves nothing about a damaged file."""
+        """Hash the file itself, once: a name proves nothing about a damaged file."""
         try:
             status = path.stat()
         except FileNotFoundError:

@@ -42,8 +42,8 @@ class Place:
 class Sources:
     """Opens sources. Archives stay open until the `with` block ends."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.cache = Cache(workspace.cache)
+    def __init__(self, workspace: Workspace, cache: Cache | None = None) -> None:
+        self.cache = cache or Cache(workspace.cache)
         self._downloader = Downloader(self.cache, workspace.mirrors)
         self._hub_token = workspace.hub_token or (lambda: None)
         self._resources = ExitStack()

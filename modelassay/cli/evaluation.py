@@ -15,7 +15,6 @@ from modelassay.cli.main import BAD_INPUT, REFUTED, RUN_FAILED
 from modelassay.cli.output import group_blocks, print_blocks, print_json, run_blocks
 from modelassay.cli.results import comparison_json, open_workspace
 from modelassay.errors import InputError, ModelassayError
-from modelassay.pipeline import resuming
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.results import from_summary, summarize
 from modelassay.protocols import Json
@@ -54,6 +53,8 @@ def _one(order: Order, arguments: Namespace, workspace: Workspace) -> int:
 
 
 def resume(arguments: Namespace) -> int:
+    from modelassay.pipeline import resuming
+
     workspace, store = open_workspace()
     context = RunContext(workspace, store, store.find(arguments.run).id)
     resuming.resume(context)

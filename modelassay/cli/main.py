@@ -8,11 +8,13 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from modelassay import __version__
 from modelassay.cli.grammar import bundles, catalog, diagnosis, own_models, results, running, sweeps
 from modelassay.cli.grammar.commands import Commands
 from modelassay.errors import InputError, ModelassayError, cause_of, printable
+from modelassay.garbage import lasting
 from modelassay.redaction import redact
 
 RUN_FAILED, BAD_INPUT, REFUTED, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 4, 130
@@ -48,7 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        status: int = pkgutil.resolve_name(arguments.handler)(arguments)
+        with lasting() if argv is None else nullcontext():
+            handler = pkgutil.resolve_name(arguments.handler)
+        status: int = handler(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

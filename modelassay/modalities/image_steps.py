@@ -170,9 +170,11 @@ class Normalize:
             raise ValueError('every "std" must be above 0')
 
     def __call__(self, pixels: Pixels) -> Pixels:
-        return (pixels.astype(np.float32) - np.asarray(self.mean, np.float32)) / np.asarray(
-            self.std, np.float32
-        )
+        def for_a_row(values: float | list[float]) -> Pixels:
+            """NumPy is several times slower over an axis of three."""
+            return np.zeros(pixels.shape[-2:], np.float32) + np.asarray(values, np.float32)
+
+        return (pixels.astype(np.float32, copy=False) - for_a_row(self.mean)) / for_a_row(self.std)
 
 
 def extent_after(steps: Sequence[Any]) -> tuple[int, int] | None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from modelassay.modalities.custom import Custom
 from modelassay.modalities.image_steps import (
     MISREAD_LAYOUTS,
     STEPS,
+    CenterCrop,
     Decode,
     Library,
     Normalize,
@@ -37,18 +39,47 @@ def laid_out(pixels: Any, preprocessing: Preprocessing) -> NDArray[Any]:
     return tensor.reshape([pixels.shape[axis] for axis in _AXES[read_as]])
 
 
+class Sized(NamedTuple):
+    """A photo in 8 bits, after the steps that give it its size."""
+
+    pixels: NDArray[np.uint8]
+    # The height and width before those.
+    decoded: tuple[int, ...]
+
+
+def _shape_after(steps: Sequence[Any]) -> tuple[int, int, int] | None:
+    extent = extent_after(steps)
+    is_grey = any(isinstance(step, Decode) and step.color == "L" for step in steps)
+    return (*extent, 1 if is_grey else 3) if extent else None
+
+
 class ImagePipeline:
     """The context is the height and width as decoded, and as the model gets them."""
 
     def __init__(self, preprocessing: Preprocessing) -> None:
         self._preprocessing = preprocessing
-        self._steps = Steps(preprocessing.steps)
+        steps = preprocessing.steps
+        self.sizing_steps = list(takewhile(lambda step: type(step) in (Decode, Resize, CenterCrop), steps))
+        self.sized_shape = _shape_after(self.sizing_steps)
+        self.has_custom_steps = any(type(step) not in STEPS.values() for step in steps)
+        self._steps = Steps(steps)
+        self._sizing, self._rest = Steps(self.sizing_steps), Steps(steps[len(self.sizing_steps) :])
 
     def prepare(self, content: bytes, span: Span) -> Prepared:
         values = [value for _, value in self._steps.each(content, content, span)]
-        tensor = laid_out(values[-1], self._preprocessing)
-        decoded = next(each for each in values if isinstance(each, np.ndarray))
-        return Prepared({TENSOR: tensor}, context=(decoded.shape[:2], values[-1].shape[:2]))
+        decoded = next((each.shape[:2] for each in values if isinstance(each, np.ndarray)), ())
+        return self._prepared(values[-1], decoded)
+
+    def sized(self, content: bytes, span: Span) -> Sized:
+        """With `finished`, the same as `prepare`."""
+        values = [value for _, value in self._sizing.each(content, content, span)]
+        return Sized(values[-1], values[0].shape[:2])
+
+    def finished(self, sized: Sized, content: bytes, span: Span) -> Prepared:
+        return self._prepared(self._rest.last(sized.pixels, content, span), sized.decoded)
+
+    def _prepared(self, pixels: Any, decoded: tuple[int, ...]) -> Prepared:
+        return Prepared({TENSOR: laid_out(pixels, self._preprocessing)}, context=(decoded, pixels.shape[:2]))
 
     def walk(self, content: bytes) -> Iterator[tuple[str, NDArray[Any]]]:
         return self._steps.arrays(content, content)
@@ -99,9 +130,8 @@ class ImageModality(Modality):
         return ["pillow", OPENCV] if uses_opencv else ["pillow"]
 
     def input_shape(self, preprocessing: Preprocessing) -> Sequence[int] | None:
-        extent = extent_after(preprocessing.steps)
-        is_grey = any(isinstance(step, Decode) and step.color == "L" for step in preprocessing.steps)
-        return [*extent, 1 if is_grey else 3] if extent else None
+        shape = _shape_after(preprocessing.steps)
+        return list(shape) if shape else None
 
     def default_batch_size(self, preprocessing: Preprocessing) -> int:
         return 8 if self.input_shape(preprocessing) else 1

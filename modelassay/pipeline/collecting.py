@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from modelassay.artifacts.cache import PARTIAL_FOLDER, SCRATCH_FOLDER, Cache
+from modelassay.artifacts.cache import PARTIAL_FOLDER, SCRATCH_FOLDER, TENSORS_FOLDER, Cache
 from modelassay.artifacts.disk import Inode, Ledger, inodes_in
 from modelassay.artifacts.store import BLOBS_FOLDER, blob_name
 from modelassay.artifacts.usage import gate, held_since_ns, last_used_ns
@@ -33,6 +33,7 @@ _HEX = "[0-9a-f]"
 _CACHED: tuple[tuple[Kind, str], ...] = (
     ("stack", f"{STACKS_FOLDER}/{_HEX * 24}"),
     ("file", f"{BLOBS_FOLDER}/{_HEX * 2}/{_HEX * 64}"),
+    ("file", f"{TENSORS_FOLDER}/{_HEX * 64}"),
     ("leftover", f"{PARTIAL_FOLDER}/{_HEX * 64}"),
     ("leftover", f"{SCRATCH_FOLDER}/{_HEX * 8}-{_HEX * 16}"),
     *(

@@ -16,8 +16,9 @@ from modelassay.artifacts.store import ArtifactStore, open_store
 from modelassay.artifacts.usage import Hold
 from modelassay.errors import InputError, RunError, cause_of
 from modelassay.pipeline.machine import Busy, Patience, machine
+from modelassay.protocols import Json
 from modelassay.runner.job import PROFILE_FILE
-from modelassay.runner.spans import Recorder, Span
+from modelassay.runner.spans import Recorder, Span, Sum
 from modelassay.spec.plan import Image, Materials, Plan
 from modelassay.store.store import Store
 from modelassay.workspace import Workspace
@@ -46,8 +47,13 @@ class RunContext:
         return open_store(self.plan.artifacts or str(self.workspace.home))
 
     @cached_property
+    def own_cache(self) -> Cache:
+        """Without the artifact store, which only the plan knows."""
+        return Cache(self.workspace.cache)
+
+    @cached_property
     def cache(self) -> Cache:
-        return Cache(self.workspace.cache, self.artifacts if self.plan.artifacts else None)
+        return self.own_cache.through(self.artifacts if self.plan.artifacts else None)
 
     @cached_property
     def _hold(self) -> Hold:
@@ -99,9 +105,9 @@ class RunContext:
             raise
 
     @contextmanager
-    def stage(self, name: str, slot: int = 0, use: MachineUse = "shared") -> Iterator[list[Span]]:
-        """Take the machine's lock, record the span, and store a failure. Yields a list for inner spans."""
-        steps: list[Span] = []
+    def stage(self, name: str, slot: int = 0, use: MachineUse = "shared") -> Iterator[Json]:
+        """Take the machine's lock, record the span, and store a failure. Yields lists for its steps."""
+        steps: Json = {"steps": [], "sums": []}
         with self.storing_failure(name):
             _ = self._hold
             # A sibling slot may have just failed, and its error must stand.
@@ -112,7 +118,7 @@ class RunContext:
                 recorder = Recorder()
                 with recorder(name):
                     yield steps
-            track = {"stage": recorder.spans[0], "slot": slot, "steps": steps}
+            track = {"stage": recorder.spans[0], "slot": slot} | steps
             self.write(f"spans/{name}-{slot}-{time.time_ns()}.json", json.dumps(track))
 
     def _profile(self) -> Any:
@@ -131,6 +137,7 @@ class RunContext:
                 each["slot"],
                 [Span(*step) for step in each["steps"]],
                 self._profile() if stage.name == "trace" and self.plan.settings.trace_passes else None,
+                [Sum(*step) for step in each["sums"]],
             )
             for each in map(self.read_json, self.names("spans"))
         ]

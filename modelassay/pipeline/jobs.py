@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
 
+from modelassay.artifacts.cache import TENSORS_FOLDER
+from modelassay.errors import InputError
 from modelassay.modalities.custom import NAME as CUSTOM
 from modelassay.modalities.custom import Custom
 from modelassay.pipeline.context import RunContext
@@ -19,6 +21,7 @@ from modelassay.runner.job import (
     Action,
     Expected,
     Job,
+    KeptTensors,
     Method,
     Workload,
     shard_file,
@@ -28,6 +31,7 @@ from modelassay.spec.model import Model
 from modelassay.spec.plan import Artifact, Materials, Plan
 from modelassay.spec.quantities import to_bytes
 from modelassay.spec.steps import Step, source_of
+from modelassay.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,9 +133,28 @@ def inputs_on_target(
         label_match=asdict(plan.label_match) if model.custom_metrics else None,
         label_offset=model.output.label_offset,
     )
-    job = Job(action, workload, list(shards), str(PROBES_FOLDER) if materials.probes else None, method)
+    probes, kept = str(PROBES_FOLDER) if materials.probes else None, _kept_tensors(run, shards)
+    job = Job(
+        action, workload, list(shards), probes, method, tensor_cache=kept if action == "infer" else None
+    )
     pool = {POOL_FILE: materials.pool} if materials.pool and not shards else {}
     return job_inputs(run.cache, job, files_for(plan, materials, shards) | pool)
+
+
+def _kept_tensors(run: RunContext, shards: Sequence[int]) -> KeptTensors | None:
+    """A container has no folder that outlasts it."""
+    if run.plan.target.in_containers or not (budget := _tensor_budget(run.workspace)):
+        return None
+    known = run.plan.data.shards
+    described = {str(index): (known[index].sha256, known[index].samples) for index in shards}
+    return KeptTensors(str(run.cache.root / TENSORS_FOLDER), budget, described)
+
+
+def _tensor_budget(workspace: Workspace) -> int:
+    try:
+        return 0 if workspace.tensor_cache == "0" else to_bytes(workspace.tensor_cache)
+    except ValueError as error:
+        raise InputError(f"MODELASSAY_TENSOR_CACHE: {error}") from None
 
 
 def _expected(plan: Plan) -> Expected:

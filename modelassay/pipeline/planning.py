@@ -15,6 +15,7 @@ from modelassay.datasets.labels import ClassLists, match_labels, match_named_onl
 from modelassay.datasets.shards import Index, fitted, listed_classes, pack, read_index
 from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.modalities.output_labels import LabelMatch
+from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.provisioning import artifacts_of, environment_for, needs_of, quantizer_needs
 from modelassay.pipeline.published import find_contradictions
 from modelassay.pipeline.tokenizers import (
@@ -34,23 +35,22 @@ from modelassay.spec.source import Source
 from modelassay.spec.steps import Step
 from modelassay.spec.target import Target
 from modelassay.stacks.locks import lock_for
-from modelassay.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 
 def freeze(
-    request: Request, workspace: Workspace, extras: Sequence[str] = (), *, unlabelled: Index | None = None
+    request: Request, run: RunContext, extras: Sequence[str] = (), *, unlabelled: Index | None = None
 ) -> Plan:
     """The cheap checks come first, so that a mistake is reported before a long download.
 
     `extras` are requirements that join the stack if they can. `unlabelled` stands in for the dataset.
     """
     model, dataset, target = request.model, request.dataset, request.target
-    artifacts = artifacts_of(target, workspace)
+    artifacts = artifacts_of(target, run.workspace)
     _require_store_for_pods(target, artifacts)
-    cache = Cache(workspace.cache, open_store(artifacts) if artifacts else None)
-    with Sources(workspace) as sources:
+    cache = run.own_cache.through(open_store(artifacts) if artifacts else None)
+    with Sources(run.workspace, run.own_cache) as sources:
         index = unlabelled or read_index(dataset, sources)
         label_match = LabelMatch(by="index") if unlabelled else _match_labels(request, index, sources)
         code = _pin_code(model, sources)

@@ -37,7 +37,6 @@ from modelassay.protocols import Json
 from modelassay.registry import MODALITIES
 from modelassay.runner.infer import keeps_outputs
 from modelassay.runner.job import outputs_file, predictions_file
-from modelassay.runner.spans import Span
 from modelassay.spec.catalog import Entry
 from modelassay.spec.model import Model
 from modelassay.spec.request import Request
@@ -59,7 +58,7 @@ def provision(
     """
     with run.stage("provision"):
         if request and not run.has_stored("plan"):
-            run.store.save_plan(run.id, freeze(request, run.workspace, extras))
+            run.store.save_plan(run.id, freeze(request, run, extras))
             warn_of(run.plan.contradictions, request.model, entry)
         provide_stack(run)
 
@@ -100,7 +99,9 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
                 placed=_noting_placement(run),
             )
             launcher.launch(run, launch)
-        steps += [Span(*span) for index in waiting for span in _shard_result(run, index)["spans"]]
+        for result in (_shard_result(run, index) for index in waiting):
+            steps["steps"] += result["spans"]
+            steps["sums"] += result["sums"]
 
 
 def _shard_files(run: RunContext) -> list[Callable[[int], str]]:

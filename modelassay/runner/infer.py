@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,37 +12,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelassay.protocols import Json, Modality, Prepared
+from modelassay.garbage import lasting
+from modelassay.protocols import Json, Modality
 from modelassay.runner.expectations import survey
 from modelassay.runner.export import check_export
 from modelassay.runner.job import Job, deliver, outputs_file, predictions_file, shard_file
 from modelassay.runner.measures import Measurer
+from modelassay.runner.preparing import Photos, Ready, one_by_one
 from modelassay.runner.session import NotFinite, Session, read_shard
-from modelassay.runner.spans import Recorder
+from modelassay.runner.spans import Recorder, summed
 from modelassay.runner.supervisor import PROGRESS_MARK
 
-# The position in the shard, the id and the tensors.
-_Ready = tuple[int, str, Prepared]
+# The steps of a slot's later shards are only added up, so that a timeline has a bound.
+_SAMPLES_IN_TIMELINE = 2000
 
 
 def infer(job: Job) -> Json:
     assert job.workload
     span, surroundings = Recorder(), survey(job.workload)
-    with span("load"):
+    with span("load"), lasting():
         session = Session(job.workload)
     description = surroundings | {"runtime": session.model.settings, "export": None}
     if job.probes:
         with span("check export"):
             description["export"] = check_export(session, Path(job.probes))
+    photos, done = Photos.of(session, job, surroundings), 0
     for index in job.shards:
+        given = read_shard(shard_file(index))
+        samples = photos.prepared(index, given, span) if photos else one_by_one(session, given, span)
         with zipfile.ZipFile(shard_file(index)) as shard:
-            result, scores = predict(session, read_shard(shard_file(index)), span, shard)
+            result, scores = predict(session, samples, span, shard)
+        spans = span.drain()
+        result |= (
+            {"spans": spans, "sums": []}
+            if done < _SAMPLES_IN_TIMELINE
+            else {"spans": [], "sums": summed(spans)}
+        )
+        done += len(result["predictions"])
         if keeps_outputs(session.modality):
             buffer = io.BytesIO()
             np.save(buffer, scores)
             deliver(outputs_file(index), buffer.getvalue())
         # Last: a shard whose predictions exist is finished.
-        deliver(predictions_file(index), json.dumps(result | description | {"spans": span.drain()}))
+        deliver(predictions_file(index), json.dumps(result | description))
     return {}
 
 
@@ -53,7 +65,7 @@ def keeps_outputs(modality: Modality) -> bool:
 
 def predict(
     session: Session,
-    samples: Iterable[tuple[str, bytes]],
+    samples: Iterator[Ready],
     span: Recorder,
     shard: zipfile.ZipFile | None = None,
 ) -> tuple[Json, NDArray[Any]]:
@@ -61,7 +73,7 @@ def predict(
     predictions: dict[int, Json] = {}
     rows: dict[int, NDArray[Any]] = {}
     measurer = Measurer(session)
-    for batch in _batches(session, samples, span):
+    for batch in _batches(session, samples):
         try:
             answers = session.answer([prepared for *_, prepared in batch], span)
         except NotFinite as error:
@@ -91,14 +103,7 @@ def _is_padded(session: Session) -> bool:
     return session.modality.padding_mask is not None
 
 
-def _batches(session: Session, given: Iterable[tuple[str, bytes]], span: Recorder) -> Iterator[list[_Ready]]:
-    def prepared() -> Iterator[_Ready]:
-        for position, (sample_id, content) in enumerate(given):
-            with span("preprocess"):
-                sample = session.prepare(sample_id, content, span)
-            yield position, sample_id, sample
-
-    samples = prepared()
+def _batches(session: Session, samples: Iterator[Ready]) -> Iterator[list[Ready]]:
     if mask := session.modality.padding_mask:
         # Neighbours in length waste little on padding.
         samples = iter(sorted(samples, key=lambda ready: max(len(row[mask]) for row in ready[2].rows)))

@@ -1,4 +1,4 @@
-"""What the launcher and the runner exchange. Every path is relative to the runner's working folder."""
+"""What the launcher and the runner exchange. Paths are relative to the runner's working folder."""
 
 import json
 import sys
@@ -135,6 +135,17 @@ class Method:
 
 
 @dataclass(frozen=True)
+class KeptTensors:
+    """The tensor cache of a runner on the worker's own machine."""
+
+    # An absolute path.
+    folder: str
+    budget: int
+    # Each shard's hash and number of samples, by its index.
+    shards: dict[str, tuple[str, int]]
+
+
+@dataclass(frozen=True)
 class Job:
     action: Action
     workload: Workload | None = None
@@ -144,6 +155,7 @@ class Job:
     method: Method | None = None
     # The options of the manifest's key.
     quantize: Json | None = None
+    tensor_cache: KeptTensors | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1)
@@ -153,4 +165,6 @@ class Job:
         fields = json.loads(path.read_bytes())
         if workload := fields["workload"]:
             fields["workload"] = Workload(**workload | {"expected": Expected(**workload["expected"])})
+        if kept := fields["tensor_cache"]:
+            fields["tensor_cache"] = KeptTensors(**kept)
         return cls(**fields | {"method": fields["method"] and Method(**fields["method"])})

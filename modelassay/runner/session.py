@@ -119,9 +119,11 @@ class Session:
         self._wanted = self.modality.outputs(self.preprocessing)
         self._bound: dict[str, TensorSpec] = {}
 
-    def prepare(self, sample_id: str, content: bytes, span: Span) -> Prepared:
+    def prepare(
+        self, sample_id: str, content: bytes, span: Span, how: Callable[[bytes, Span], Prepared] | None = None
+    ) -> Prepared:
         try:
-            prepared = self.pipeline.prepare(content, span)
+            prepared = (how or self.pipeline.prepare)(content, span)
         except InputError as error:
             remedy = "" if "; " in str(error) else "; mend it, or take it out of the dataset"
             raise InputError(f"sample {sample_id}: {error}{remedy}") from None

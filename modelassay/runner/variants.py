@@ -16,6 +16,7 @@ from modelassay.protocols import Json
 from modelassay.runner.expectations import survey
 from modelassay.runner.infer import predict
 from modelassay.runner.job import SHARD_INDEX, Job, ask, deliver, shard_file
+from modelassay.runner.preparing import one_by_one
 from modelassay.runner.session import Session
 from modelassay.runner.spans import Recorder
 
@@ -58,7 +59,8 @@ def _outputs_or_refusal(session: Session, samples: _Samples, trial: Json) -> NDA
         session.use_steps(trial["steps"], trial["layout"])
         for _, fault in session.modality.check(session.preprocessing):
             raise InputError(fault)
-        return predict(session, samples.at(trial["positions"]), Recorder())[1]
+        span = Recorder()
+        return predict(session, one_by_one(session, samples.at(trial["positions"]), span), span)[1]
     except ModuleNotFoundError as error:
         refusal = f"the stack has no module {error.name}"
     except ModelassayError as error:

@@ -43,6 +43,7 @@ _RUNNER_CODE = (
     "__init__.py",
     "errors.py",
     "files.py",
+    "garbage.py",
     "profiles.py",
     "protocols.py",
     "redaction.py",

@@ -73,9 +73,7 @@ def predict_inputs(
 
     with direct_launcher(request.target, "predict") as launcher, passing_run(request, workspace) as run:
         with run.stage("provision"):
-            run.store.save_plan(
-                run.id, freeze(request, workspace, unlabelled=Index(FolderTree(Path()), samples))
-            )
+            run.store.save_plan(run.id, freeze(request, run, unlabelled=Index(FolderTree(Path()), samples)))
         owners = _owners([each.group for each in read_truth(run.plan.data, run.cache)], inputs)
         warn_of(run.plan.contradictions, request.model, entry)
         stages.provision(run, None)

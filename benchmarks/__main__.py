@@ -1,0 +1,44 @@
+"""`make bench`: whole commands beside their peers, in turns. It needs a quiet machine and the reference data."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import catalogs, evaluations, scale
+from modelassay.workspace import Workspace
+from tests.support.parts import REFERENCE
+
+PARTS = {
+    "photos": evaluations.photos,
+    "texts": evaluations.texts,
+    "airflow": evaluations.through_airflow,
+    "commands": catalogs.commands,
+    "dags": catalogs.dags,
+    "scale": scale.samples,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; the default is all")
+parser.add_argument("--rounds", type=int, default=3)
+arguments = parser.parse_args()
+if set(arguments.parts) - set(PARTS) or not (REFERENCE / "data").is_dir():
+    parser.error("name parts that exist, and supply the reference data that docs/development.md lists")
+
+cache = Workspace.from_environment().cache
+cache.mkdir(parents=True, exist_ok=True)
+for name in arguments.parts or PARTS:
+    # An empty store each time, with the workspace's stacks and downloads.
+    with tempfile.TemporaryDirectory() as folder:
+        home, manifests = Path(folder, "home"), Path(folder, "manifests")
+        home.mkdir()
+        manifests.mkdir()
+        (home / "cache").symlink_to(cache.resolve())
+        for variable in [each for each in os.environ if each.startswith(("MODELASSAY_", "AIRFLOW"))]:
+            del os.environ[variable]
+        os.environ |= {
+            "MODELASSAY_HOME": str(home),
+            "MODELASSAY_MANIFESTS": str(manifests),
+            "MODELASSAY_MIRRORS": str(REFERENCE / "data"),
+        }
+        PARTS[name](manifests, arguments.rounds)
