@@ -1,4 +1,4 @@
-"""`make bench`: whole commands beside their peers, in turns. It needs a quiet machine and the reference data."""
+"""`make bench`: whole commands beside their peers. It needs a quiet machine and the reference data."""
 
 import argparse
 import os

@@ -67,6 +67,4 @@ def dags(manifests: Path, rounds: int) -> None:
         count, parsing, storing = map(
             median, zip(*(json.loads(each.splitlines()[-1]) for each in outputs), strict=True)
         )
-        print(
-            f"{title}: {count:.0f} DAGs parsed in {parsing:.2f} s; Airflow takes {storing:.2f} s to serialise them"
-        )
+        print(f"{title}: {count:.0f} DAGs in {parsing:.2f} s; Airflow serialises them in {storing:.2f} s")

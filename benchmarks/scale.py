@@ -64,5 +64,6 @@ def samples(manifests: Path, rounds: int) -> None:
         )
         print(
             f"  {count:,} samples: {seconds:.1f} s, {seconds / count * 1000:.2f} ms each; "
-            f"{peak / 1e6:.0f} MB, {peak / least - 1:+.0%}; the tensor cache at {kept / BUDGET:.0%} of its budget"
+            f"{peak / 1e6:.0f} MB, {peak / least - 1:+.0%}; "
+            f"the tensor cache at {kept / BUDGET:.0%} of its budget"
         )

@@ -58,7 +58,8 @@ class Photos:
     def of(cls, session: Session, job: Job, surroundings: Json) -> "Photos | None":
         pipeline = session.pipeline
         # A plugin's subclass may prepare in its own way.
-        if isinstance(pipeline, ImagePipeline) and type(pipeline).prepare is ImagePipeline.prepare:
+        is_plain = type(pipeline).prepare.__qualname__ == ImagePipeline.prepare.__qualname__
+        if isinstance(pipeline, ImagePipeline) and is_plain:
             return cls(session, pipeline, job, surroundings) if pipeline.sized_shape else None
         return None
 

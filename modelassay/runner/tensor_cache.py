@@ -19,6 +19,7 @@ import numpy as np
 from modelassay.files import hash_json
 from modelassay.modalities.images import Sized
 
+FILE_PATTERN = "[0-9a-f]" * 64
 # The checksum of the rest; then the height and width as decoded.
 _CHECKSUM, _EXTENT = struct.Struct("<I"), struct.Struct("<II")
 _HEADER_SIZE = _CHECKSUM.size + _EXTENT.size
@@ -59,7 +60,7 @@ class TensorCache:
     def __init__(self, folder: Path, budget: int, key: object) -> None:
         """`key` holds all that shapes the pixels, but for the shard."""
         self._folder, self._budget, self._key = folder, budget, key
-        self._began = time.time_ns()
+        self._began, self._used = time.time_ns(), set[Path]()
 
     @contextmanager
     def shard(self, sha256: str, samples: int, shape: Sequence[int]) -> Iterator[ShardFile | None]:
@@ -79,6 +80,7 @@ class TensorCache:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (path.exists() or self._make_room(size)):
                 return None
+            self._used.add(path)
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
             os.ftruncate(descriptor, size)
             os.utime(path, ns=(now := time.time_ns(), now))
@@ -87,18 +89,22 @@ class TensorCache:
     def _make_room(self, size: int) -> bool:
         """What this run has used stays, or a dataset above the budget would push out its own start."""
         files = sorted(
-            ((each.stat(), each.path) for each in os.scandir(self._folder) if each.name != "lock"),
+            ((path.stat(), path) for path in self._folder.glob(FILE_PATTERN)),
             key=lambda each: each[0].st_mtime_ns,
         )
         disk = os.statvfs(self._folder)
         used = sum(status.st_size for status, _ in files)
         # Results need the disk more.
         excess = used + size - min(self._budget, (used + disk.f_bavail * disk.f_frsize) // 4)
-        older = [(status.st_size, path) for status, path in files if status.st_mtime_ns < self._began]
+        older = [
+            (status.st_size, path)
+            for status, path in files
+            if status.st_mtime_ns < self._began and path not in self._used
+        ]
         if excess > sum(size for size, _ in older):
             return False
         for freed, path in older:
             if excess > 0:
-                Path(path).unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
                 excess -= freed
         return True

@@ -58,6 +58,6 @@ def test_plain_tensors_by_name_in_and_out():
     graph = "sum (float[n, 2] a, int64[n, 2] b) => (float[n, 2] y) { c = Cast <to = 1> (b) y = Add(a, c) }"
     write_task("tensors", graph, {"format": "npz", "source": "data.npz"}, preprocess=["load"])
     a, b = np.arange(10.0).reshape(5, 2), np.ones((5, 2), np.int32)
-    np.savez(FOLDER / "data.npz", b=b, a=a, label=a + [1, 3])
+    np.savez(FOLDER / "data.npz", b=b, a=a, label=a + np.array([1, 3]))
     metrics = modelassay.evaluate("m", batch_size=2, scenario="none")["metrics"]
     assert (metrics["mae"]["value"], metrics["rmse"]["value"]) == (1, 2**0.5)

@@ -9,6 +9,11 @@ from modelassay.runner.tensor_cache import TensorCache
 SHAPE, RECORD = (2, 3, 1), 18
 
 
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "tensors"
+
+
 def photo(number):
     return Sized(np.full(SHAPE, number, np.uint8), (40, 50 + number))
 
@@ -29,11 +34,11 @@ def recalled(cache, shard, samples=3):
 WHOLE = [(each.pixels.tolist(), each.decoded) for each in map(photo, range(3))]
 
 
-def test_only_the_same_key_and_shard_find_a_photo(tmp_path):
-    fill(TensorCache(tmp_path, 1000, "key"), "shard")
-    assert recalled(TensorCache(tmp_path, 1000, "key"), "shard") == WHOLE
-    assert recalled(TensorCache(tmp_path, 1000, "other"), "shard") == [None] * 3
-    assert recalled(TensorCache(tmp_path, 1000, "key"), "other") == [None] * 3
+def test_only_the_same_key_and_shard_find_a_photo(folder):
+    fill(TensorCache(folder, 1000, "key"), "shard")
+    assert recalled(TensorCache(folder, 1000, "key"), "shard") == WHOLE
+    assert recalled(TensorCache(folder, 1000, "other"), "shard") == [None] * 3
+    assert recalled(TensorCache(folder, 1000, "key"), "other") == [None] * 3
 
 
 @given(st.integers(0, 3 * RECORD - 1), st.integers(0, 7))
@@ -48,22 +53,22 @@ def test_a_flipped_bit_loses_its_record_alone(tmp_path_factory, place, bit):
 
 
 @pytest.mark.parametrize("damage", [lambda whole: whole[: RECORD + 5], lambda whole: whole[:RECORD] * 3])
-def test_records_that_are_cut_off_or_moved_are_not_believed(tmp_path, damage):
-    fill(cache := TensorCache(tmp_path, 1000, "key"), "shard")
-    [file] = tmp_path.glob("?" * 64)
+def test_records_that_are_cut_off_or_moved_are_not_believed(folder, damage):
+    fill(cache := TensorCache(folder, 1000, "key"), "shard")
+    [file] = folder.glob("?" * 64)
     file.write_bytes(damage(file.read_bytes()))
     assert recalled(cache, "shard") == [WHOLE[0], None, None]
 
 
-def test_a_dataset_above_the_budget_keeps_its_start_until_another_needs_the_room(tmp_path):
+def test_a_dataset_above_the_budget_keeps_its_start_until_another_needs_the_room(folder):
     def run(*shards):
-        cache = TensorCache(tmp_path, 7 * RECORD, "key")
+        cache = TensorCache(folder, 7 * RECORD, "key")
         return [fill(cache, each) for each in shards]
 
     assert run("a", "b", "c") == run("a", "b", "c") == [True, True, False]
     assert run("d") == [True]
-    assert sum(file.stat().st_size for file in tmp_path.iterdir()) == 6 * RECORD
-    assert recalled(TensorCache(tmp_path, 7 * RECORD, "key"), "b") == WHOLE
+    assert sum(file.stat().st_size for file in folder.iterdir()) == 6 * RECORD
+    assert recalled(TensorCache(folder, 7 * RECORD, "key"), "b") == WHOLE
 
 
 def test_a_folder_that_cannot_be_made_costs_only_time(tmp_path):
