@@ -56,7 +56,7 @@ def evaluate(
     choices |= {"scenario": scenario, "mode": mode, "duration": duration, "repeats": repeats}
     choices |= {"batch_sizes": batch_sizes, "threads": threads, "latency_bound_ms": latency_bound_ms}
     choices |= {"precision": precision, "trace": trace, "layer_benchmarks": layer_benchmarks}
-    settings, workspace = Settings.from_choices(choices), Workspace.from_environment()
+    settings, workspace = Settings.from_flags(choices), Workspace.from_environment()
     hints = Hints(columns or {}, label_map or {}, builder, task)
     found = resolve(_listed(manifests), [_text(model)], _optional(dataset), hints, workspace)
     references = {"dataset": found.dataset, "stack": _optional(stack), "target": _optional(target)}

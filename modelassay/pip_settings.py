@@ -33,6 +33,10 @@ class PipSettings:
             if name.startswith("PIP_") and value:
                 values[name.removeprefix("PIP_").lower().replace("_", "-")] = value
 
+        for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+            if os.environ.get(name):
+                values.setdefault("cert", os.environ[name])
+
         def several(key: str) -> tuple[str, ...]:
             return tuple(values.get(key, "").split())
 

@@ -68,7 +68,8 @@ class PodRunnerOperator(RunnerOperator, KubernetesPodOperator):
             # Airflow replaces its client when the credentials expire.
             self._watch: PodWatch = cluster.PodWatch(lambda: self.client, self.pod_request_obj, run, launch)
             with self._watch:
-                self.execute_sync(self._context)
+                with self._watch.outlasting():
+                    self.execute_sync(self._context)
                 return self._watch.result(ticket)
 
     def await_pod_start(self, pod: Any) -> None:

@@ -31,6 +31,11 @@ def test_variables_override_install_which_overrides_global(monkeypatch, tmp_path
     assert settings.no_index
 
 
+def test_the_certificates_that_pip_takes_from_requests_variables_reach_uv(monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "/company.pem")
+    assert uv_environment(PipSettings.read())["SSL_CERT_FILE"] == "/company.pem"
+
+
 @pytest.mark.parametrize("content", [b"index-url = no section", b"[global]\ncert = \xff"])
 def test_broken_settings_are_refused(monkeypatch, tmp_path, content):
     (tmp_path / "pip.conf").write_bytes(content)

@@ -53,7 +53,7 @@ class HubTree(SourceTree):
         return {"commit": info.sha, "files": sorted(name for name in names if ".." not in name.split("/"))}
 
     def _ask(self, name: str, question: Callable[[], T]) -> T:
-        """The library tries none of these again by itself."""
+        """The library tries only its paged list again by itself."""
         return patiently(self._asking(name)(question), BRIEF_S)
 
     @contextmanager

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
-    settings = Settings.from_choices({name: getattr(arguments, name) for name in Settings.model_fields})
+    settings = Settings.from_flags({name: getattr(arguments, name) for name in Settings.model_fields})
     if arguments.budget and ("single-stream" not in settings.scenarios or settings.mode == "accuracy"):
         raise InputError("a budget is held against single-stream latencies; leave out --scenario and --mode")
     workspace = Workspace.from_environment()

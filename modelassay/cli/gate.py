@@ -72,7 +72,7 @@ def gate(arguments: Namespace) -> int:
 
 def _requests(arguments: Namespace, workspace: Workspace) -> list[Request]:
     chosen = {name: getattr(arguments, name) for name in ("limit", "sample", "seed")}
-    settings = Settings.from_choices(chosen | {"scenario": "none"})
+    settings = Settings.from_flags(chosen | {"scenario": "none"})
     resolved = resolve_arguments(arguments, [arguments.baseline, arguments.candidate], workspace)
     baseline, candidate = requests = both_requests(resolved, arguments, settings)
     if (task := baseline.model.task) != candidate.model.task:

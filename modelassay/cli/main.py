@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from modelassay import __version__
 from modelassay.cli.grammar import bundles, catalog, diagnosis, own_models, results, running, sweeps
-from modelassay.cli.grammar.commands import Commands
+from modelassay.cli.grammar.commands import Commands, parse
 from modelassay.errors import InputError, ModelassayError, cause_of, printable
 from modelassay.redaction import redact
 
@@ -38,7 +38,7 @@ class _Progress(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = parse(build_parser(), argv)
     log = logging.getLogger("modelassay")
     log.handlers, log.propagate = [_Progress()], False
     log.setLevel(logging.INFO)

@@ -49,7 +49,7 @@ def environment_for(cache: Cache, stack: Stack, needs: Iterable[str], target: Ta
         return Environment(stack=stack, lock=None)
     if not stack.packages:
         raise InputError(f'the stack {stack.name} is needed outside a container; give it "packages"')
-    platform = _platform(target) if target else THIS_MACHINE
+    platform = platform_of(target) if target else THIS_MACHINE
     requirements = with_needs(
         stack.packages_for(platform.accelerator),
         ["numpy", *needs, *([loadgen.REQUIREMENT] if target else [])],
@@ -59,7 +59,7 @@ def environment_for(cache: Cache, stack: Stack, needs: Iterable[str], target: Ta
     return Environment(stack=stack, lock=lock)
 
 
-def _platform(target: Target) -> Platform:
+def platform_of(target: Target) -> Platform:
     if not target.in_containers:
         return Platform(accelerator=target.hardware.accelerator)
     if (arch := target.arch) is None:

@@ -27,11 +27,8 @@ def resume(run: RunContext) -> None:
     target = run.plan.target
     if target.launcher == "kubernetes" or target.queue:
         raise InputError(f"only Airflow reaches {target.name}; clear the failed tasks of the DAG run there")
-    if stages.is_of_another_release(run):
-        raise InputError(
-            f"another release of modelassay began the run {run.id}, and their outputs must not be mixed; "
-            "start a new run"
-        )
+    # Before it is taken over, so that it keeps its error.
+    stages.require_one_release(run)
     with direct_launcher(target, "resume a run") as launcher, closing(run.store.attendance):
         run.store.take_over(run.id)
         for half_written in run.workspace.run_folder(run.id).rglob(".*.tmp"):

@@ -19,7 +19,7 @@ from modelassay.analysis.findings import findings
 from modelassay.analysis.receipts import changes
 from modelassay.analysis.trace_formats import chrome_trace
 from modelassay.datasets.shards import read_truth
-from modelassay.errors import RunError
+from modelassay.errors import InputError, RunError
 from modelassay.files import hash_json, write_atomically
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.jobs import files_for, inputs_on_target
@@ -86,6 +86,7 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
         _log_finished(run, "infer")
         return
     with run.stage("infer", slot, "shared" if launcher.uses_this_machine else "none") as steps:
+        require_one_release(run)
         run.write(f"{_RUNNERS}/{runner_digest(plan.model)}", "")
         samples = sum(plan.data.shards[index].samples for index in waiting)
         log.info("Running %s on %d samples of %s", plan.model.name, samples, plan.dataset.name)
@@ -116,8 +117,13 @@ def _is_finished(run: RunContext, index: int, stored: set[str]) -> bool:
     return False
 
 
-def is_of_another_release(run: RunContext) -> bool:
-    return any(name != f"{_RUNNERS}/{runner_digest(run.plan.model)}" for name in run.names(_RUNNERS))
+def require_one_release(run: RunContext) -> None:
+    """The receipt names one runner, and workers may be upgraded between two tasks."""
+    if any(name != f"{_RUNNERS}/{runner_digest(run.plan.model)}" for name in run.names(_RUNNERS)):
+        raise InputError(
+            f"another release of modelassay began the run {run.id}, and their outputs must not be mixed; "
+            "start a new run"
+        )
 
 
 def score(run: RunContext) -> None:
@@ -127,6 +133,7 @@ def score(run: RunContext) -> None:
         return
     plan = run.plan
     with run.stage("score"):
+        require_one_release(run)
         shards = [_shard_result(run, index) for index in range(len(plan.data.shards))]
         # What is in an image of the user's own is known only now.
         for shard in shards:
@@ -148,6 +155,7 @@ def measure(run: RunContext, launcher: Launcher) -> None:
         _log_finished(run, "measure")
         return
     with run.stage("measure", use="alone" if launcher.uses_this_machine else "none"):
+        require_one_release(run)
         run.store.save_measurements(run.id, take_measurements(run, launcher))
 
 
@@ -159,6 +167,7 @@ def trace(run: RunContext, launcher: Launcher) -> None:
         _log_finished(run, "trace")
         return
     with run.stage("trace", use="alone" if launcher.uses_this_machine else "none"):
+        require_one_release(run)
         run.store.save_profile(run.id, *take_profile(run, launcher))
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pkgutil
+import re
 import traceback
 from pathlib import Path
 
@@ -14,6 +15,10 @@ from modelassay.runner.supervisor import OUTCOME_FILE
 from modelassay.runner.tracing.host_peaks import load_widest_blas
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+# With these, oneDNN, TensorFlow and TensorRT would compute a float32 model in fewer bits.
+_LOWERS_PRECISION = re.compile(r"\w+_FPMATH_MODE|TF_ENABLE_AUTO_MIXED_PRECISION|ORT_TENSORRT_\w+\d_ENABLE")
+# Only on a GPU does PyTorch have a class for it, and ONNX Runtime never.
+_NO_MEMORY = re.compile(r"MemoryError|ResourceExhausted|(can't|Failed to) allocate memory|bad_alloc")
 # Imported on use, once the thread counts are set.
 _ACTIONS: dict[Action, str] = {
     "infer": "infer:infer",
@@ -36,16 +41,23 @@ def _describe(error: Exception) -> Json:
             "error": f"the stack has no module {error.name}; add its package to the stack",
             "bad_input": True,
         }
+    # While loading, it is taken for a file that can't be read.
+    cause = error.__cause__ or error
+    if _NO_MEMORY.search(words := f"{type(cause).__name__}: {cause}"):
+        return {
+            "error": f"the model ran out of memory; try a smaller batch size. {words}",
+            "bad_input": False,
+        }
     is_plain = isinstance(error, ModelassayError | OSError)
     message = cause_of(error) if is_plain else f"{type(error).__name__}: {error}"
-    if isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__:
-        message = f"the model ran out of memory; try a smaller batch size. {message}"
     return {"error": message, "bad_input": isinstance(error, InputError)}
 
 
 def main() -> None:
     try:
         job = Job.read(Path(JOB_FILE))
+        for name in list(filter(_LOWERS_PRECISION.fullmatch, os.environ)):
+            del os.environ[name]
         if job.workload:
             # Libraries size their pools when they are imported, NumPy among them.
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(job.workload.thread_count)))

@@ -48,6 +48,8 @@ class TorchModel:
         self._positional = [spec.name for spec in inputs[:positional]]
         self.batch_sensitive = batch_sensitive
         self._device = request.accelerator or "cpu"
+        # Known after the first call.
+        self._writes_inputs: bool | None = None
         is_half = request.precision in HALF_PRECISIONS
         self._float_inputs = getattr(torch, request.precision) if is_half else None
         self._channels_last = request.tuning == CHANNELS_LAST
@@ -89,10 +91,17 @@ class TorchModel:
 
     def run(self, feeds: Tensors) -> Tensors:
         torch = self._torch
+        # A tensor shares its array's memory, and a timing feeds one array many times: with `x /= 255` in
+        # the module, it would soon time zeros.
+        own = (
+            feeds if self._writes_inputs is False else {name: each.copy("K") for name, each in feeds.items()}
+        )
         with torch.inference_mode():
             outputs = self.forward(
-                {name: torch.from_numpy(array).to(self._device) for name, array in feeds.items()}
+                {name: torch.from_numpy(array).to(self._device) for name, array in own.items()}
             )
+        if self._writes_inputs is None:
+            self._writes_inputs = any(own[name].tobytes() != each.tobytes() for name, each in feeds.items())
         if self._device == "cuda":
             torch.cuda.synchronize()
         # NumPy has no bfloat16.

@@ -132,3 +132,16 @@ class Settings(Frozen):
             return cls.model_validate({key: value for key, value in choices.items() if value is not None})
         except ValidationError as error:
             raise InputError("\n".join(message for _, message in explain(error, cls))) from None
+
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, object]) -> Self:
+        """Of one run, whose user gave each on purpose. A form or a sweep gives them to all its runs."""
+        settings = cls.from_choices(flags)
+        if flags.get("seed") is not None and not settings.sample:
+            raise InputError('"seed" only decides which samples "sample" draws; give both, or neither')
+        is_timed = settings.scenarios and settings.mode != "accuracy"
+        # The duration also sizes the pool of samples that a trace draws from.
+        for name, has_effect in (("repeats", is_timed), ("duration", is_timed or settings.has_trace_stage)):
+            if flags.get(name) is not None and not has_effect:
+                raise InputError(f'"{name}" is for a timing, and this run takes none; leave it out')
+        return settings

@@ -94,7 +94,7 @@ class ExecutionProvider(Frozen):
 
 class Docker(Frozen):
     url: Annotated[str, _address("unix", "tcp", "https", "http")] | None = None
-    """The engine. The default is the one that DOCKER_HOST names."""
+    """The engine. The default is that of DOCKER_HOST, or else of Docker's current context."""
     base_image: ImageName | None = None
     """It must hold the stack's Python. The default is the official slim image of that Python."""
     python: str = "python3"

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import docker
 import requests
+import urllib3
 
 from modelassay.errors import InputError, RunError
 from modelassay.protocols import Json
@@ -17,7 +18,6 @@ log = logging.getLogger(__name__)
 
 # For one answer. Taking in a stack of several gigabytes is one.
 TIMEOUT_S = 900
-DEFAULT_URL = "unix:///var/run/docker.sock"
 
 
 class NoEngine(RunError):
@@ -25,18 +25,29 @@ class NoEngine(RunError):
 
 
 def engine_settings(target: Target) -> dict[str, Any]:
-    """The address and the certificates, as the `docker` command reads them from the environment."""
+    """The address and the certificates, as the `docker` command finds them."""
     try:
-        settings: Json = {"base_url": DEFAULT_URL} | docker.utils.kwargs_from_env()
+        settings: Json = docker.utils.kwargs_from_env()
     except docker.errors.DockerException as error:
         raise InputError(f"the Docker settings can't be used ({error}); check DOCKER_CERT_PATH") from None
-    return settings | ({"base_url": target.docker.url} if target.docker.url else {})
+    if url := target.docker.url or settings.get("base_url"):
+        return settings | {"base_url": url}
+    # Docker Desktop, Colima and a rootless engine each make a context of their own the current one.
+    with suppress(Exception):
+        if context := docker.ContextAPI.kwargs_from_context():
+            return dict(context | settings)
+    raise InputError("Docker's current context can't be read; choose one with `docker context use NAME`")
 
 
 def no_engine(target: Target) -> NoEngine:
+    url = engine_settings(target)["base_url"]
+    remedy = (
+        "forward its socket with `ssh -L`, and name that"
+        if url.startswith("ssh://")
+        else "start one and see that you may use it, or name another"
+    )
     return NoEngine(
-        f"no Docker engine answers at {engine_settings(target)['base_url']}; start one and see that you "
-        'may use it, or name another in DOCKER_HOST or the target\'s "docker.url"'
+        f'no Docker engine answers at {url}; {remedy} in DOCKER_HOST or the target\'s "docker.url"'
     )
 
 
@@ -56,7 +67,8 @@ def asking(work: str) -> Iterator[None]:
         yield
     except docker.errors.APIError as error:
         raise RunError(f"the Docker engine can't {work}: {error.explanation or error}") from None
-    except (docker.errors.DockerException, requests.RequestException) as error:
+    # The SDK reads a stream of events past requests, and so past its errors.
+    except (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise RunError(f"the Docker engine can't {work}: {error}") from None
 
 
@@ -64,10 +76,9 @@ def follow(work: str, events: Iterable[Json]) -> None:
     """A pull, build or push reports its failure among its events."""
     output: list[str] = []
     for event in events:
-        if "error" in event:
-            raise RunError(
-                f"the Docker engine can't {work}: {event['error']}\n{''.join(output[-12:])}".rstrip()
-            )
+        # The API has announced the end of "error".
+        if fault := (event.get("errorDetail") or {}).get("message") or event.get("error"):
+            raise RunError(f"the Docker engine can't {work}: {fault}\n{''.join(output[-12:])}".rstrip())
         output += [event["stream"]] if "stream" in event else []
 
 

@@ -55,11 +55,15 @@ def run_uv(arguments: Sequence[str], *, stdin: str = "", index: str | None = Non
         # Away from whichever project the user stands in, whose overrides would leak into the lock.
         cwd="/",
         capture_output=True,
-        text=True,
+        encoding="utf-8",
+        errors="replace",
         check=False,
         # It would go on writing into a stack that the next process is building afresh.
         preexec_fn=ending_with_parent(signal.SIGKILL),
     )
+    if result.returncode and "UnknownIssuer" in result.stderr:
+        # pip trusts the system's certificates too, and uv only its own.
+        raise UvError(f"{result.stderr}Name the index's certificate in PIP_CERT, or set UV_SYSTEM_CERTS=1.")
     if result.returncode:
         raise UvError(result.stderr.strip() or f"uv ended with status {result.returncode}")
     return result.stdout

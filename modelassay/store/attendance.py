@@ -10,12 +10,13 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
+from math import ceil
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, delete, func, insert, select, update
 
 from modelassay import presence
-from modelassay.errors import RunError
+from modelassay.errors import InputError, RunError
 from modelassay.presence import Presence
 from modelassay.retrying import OUTAGE_S
 from modelassay.store.database import transaction
@@ -137,6 +138,19 @@ def attendants(connection: Connection, work_id: str | None = None) -> list[Row[A
     """Of this, or of anything, as of the last `settle`."""
     query = select(attendances).where(_IS_OPEN)
     return list(connection.execute(query.filter_by(work_id=work_id) if work_id else query))
+
+
+def require_unattended(connection: Connection, run_id: str) -> None:
+    for row in attendants(connection, run_id):
+        remedy = "wait for it, or stop it first"
+        if row.is_queued or presence.sign_of(presence.LOCK_FOLDER / row.holder):
+            raise InputError(f"the run {run_id} is still going on, in {row.place}; {remedy}")
+        # A restart empties the folder of locks.
+        minutes = max(ceil((row.lapses_at - _now(connection)) / timedelta(minutes=1)), 1)
+        raise InputError(
+            f"the run {run_id} may still be going on, in {row.place}; {remedy}. If that process is gone, "
+            f"as after a restart of its machine, try again in {minutes} min"
+        )
 
 
 def give_up(connection: Connection, work_id: str, cause: str) -> None:

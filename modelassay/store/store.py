@@ -17,7 +17,7 @@ from modelassay.redaction import masked_address, redact
 from modelassay.spec.plan import Plan
 from modelassay.spec.request import Request
 from modelassay.store import profile_records, schema
-from modelassay.store.attendance import Attendance, attendants, give_up, settle
+from modelassay.store.attendance import Attendance, attendants, give_up, require_unattended, settle
 from modelassay.store.database import open_database, transaction
 from modelassay.store.profile_records import Overview, Profile
 from modelassay.store.records import (
@@ -110,13 +110,13 @@ class Store:
 
     def require_unattended(self, run_id: str) -> None:
         with transaction(self.engine) as connection:
-            _require_unattended(connection, run_id)
+            require_unattended(connection, run_id)
 
     def take_over(self, run_id: str) -> None:
         """Of two who would resume a run at once, one does."""
         with transaction(self.engine, writes=True) as connection:
             _locked_status(connection, run_id)
-            _require_unattended(connection, run_id)
+            require_unattended(connection, run_id)
             self._attend(connection, run_id, "provision", revives=True)
 
     def mark_failed(self, run_id: str, error: str) -> None:
@@ -335,13 +335,6 @@ def in_utc(value: Any) -> Any:
 def _locked_status(connection: Connection, run_id: str) -> str | None:
     status: str | None = connection.scalar(select(runs.c.status).filter_by(id=run_id).with_for_update())
     return status
-
-
-def _require_unattended(connection: Connection, run_id: str) -> None:
-    for each in attendants(connection, run_id):
-        raise InputError(
-            f"the run {run_id} is still going on, in {each.place}; wait for it, or stop it first"
-        )
 
 
 def _set(connection: Connection, run_id: str, **values: object) -> None:

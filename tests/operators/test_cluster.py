@@ -8,9 +8,10 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from modelassay.errors import RunError
 from modelassay.pipeline.context import RunContext
 from modelassay.workspace import Workspace
-from support.colours import write_colours
+from support.colours import write_colours, write_troubled
 from support.command import modelassay_json
 from support.parts import ROOT
 from support.targets import Bench, eventually
@@ -226,3 +227,28 @@ def test_doctor_sees_the_engine_and_the_cluster_and_names_missing_rights(bench, 
     connection = {"conn_type": "kubernetes", "extra": {"kube_config": json.dumps(kubeconfig)}}
     monkeypatch.setenv("AIRFLOW_CONN_KUBERNETES_DEFAULT", json.dumps(connection))
     assert "may not create pods, get pods, list pods, delete pods, get pods/log" in findings(1)["cluster"]
+
+
+@pytest.mark.long
+def test_a_pod_that_is_deleted_at_work_fails_so_that_airflow_tries_again(bench, cluster):
+    write_troubled(bench.folder, "hangs")
+    bench.write_target()
+    run = bench.prepare()
+    with ThreadPoolExecutor(1) as pool:
+        task = pool.submit(bench.execute, bench.runner(run))
+        [pod] = eventually(lambda: run.names("placements") and bench.runners(run, running=True))
+        cluster.core.delete_namespaced_pod(pod.metadata.name, "default", grace_period_seconds=0)
+        with pytest.raises(RunError, match="was deleted before it had finished"):
+            task.result()
+
+
+@pytest.mark.long
+def test_a_pod_is_followed_to_its_end_after_airflow_has_given_up_on_the_api(bench, monkeypatch):
+    from airflow.providers.cncf.kubernetes.exceptions import KubernetesApiException
+
+    def give_up(*_, **__):
+        raise KubernetesApiException("There was an error reading the kubernetes API")
+
+    monkeypatch.setattr("airflow.providers.cncf.kubernetes.utils.pod_manager.PodManager.read_pod", give_up)
+    bench.write_target()
+    assert bench.finish(bench.prepare())["metrics"]["top1"]["value"] == 0.8

@@ -14,14 +14,17 @@ from sqlalchemy import Engine, event
 
 from modelassay import evaluate, presence, retrying
 from modelassay.artifacts.cache import Cache
-from modelassay.errors import RunError
+from modelassay.errors import InputError, RunError
 from modelassay.files import hash_file
 from modelassay.pipeline import stages
+from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.launchers.base import supervisor_arguments
+from modelassay.pipeline.launchers.local import LocalLauncher
 from modelassay.runner import supervisor
 from modelassay.spec.plan import Lock
 from modelassay.stacks.venvs import ensure_venv
 from modelassay.store.store import Store
+from modelassay.workspace import Workspace
 from support.colours import write_troubled
 from support.parts import need
 from support.stacks import lend_stacks
@@ -138,6 +141,11 @@ def test_with_no_timeout_a_model_that_hangs_is_stopped_for_its_silence(folder, c
     assert "stopped after 1s with no sign of progress" in command(*RUN, status=1)
 
 
+def test_memory_that_the_system_refuses_is_called_that(folder, command):
+    write_troubled(folder, "overreaches")
+    assert "the model ran out of memory; try a smaller batch size" in command(*RUN, status=1)
+
+
 def write_runner(file, code):
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("__main__.py", code)
@@ -181,6 +189,12 @@ def test_damaged_shards_and_cache_entries_are_made_again_or_named(folder, home, 
     with monkeypatch.context() as patch:
         patch.setattr(stages, "runner_digest", lambda _: "of a later release")
         assert "another release" in command("resume", "latest", status=2)
+        # As when its tasks are cleared in Airflow.
+        workspace = Workspace.from_environment()
+        run = RunContext(workspace, Store(workspace.database_url()), shards.parent.name)
+        for task in (lambda: stages.infer(run, 0, LocalLauncher()), lambda: stages.score(run)):
+            with pytest.raises(InputError, match="another release"):
+                task()
     [weights] = home.glob(f"cache/blobs/*/{hash_file(folder / 'colours.onnx')}")
     weights.chmod(0o644)
     weights.write_bytes(b"rotten")
@@ -214,6 +228,8 @@ def test_a_damaged_stack_is_built_again_and_not_from_uvs_damaged_copy(tmp_path, 
 
 def test_two_identical_runs_at_once_are_two_whole_and_equal_runs(folder, home, monkeypatch, tmp_path):
     monkeypatch.setattr(presence, "LOCK_FOLDER", tmp_path / "machine")
+    monkeypatch.setenv("DNNL_DEFAULT_FPMATH_MODE", "BF16")
+    monkeypatch.setenv("DNNL_VERBOSE", "0")
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: evaluate("colours", scenario="none")["run"], range(2))
     store = Store(f"sqlite:///{home}/results.db")
@@ -221,5 +237,8 @@ def test_two_identical_runs_at_once_are_two_whole_and_equal_runs(folder, home, m
         [(first, "done"), (second, "done")]
     )
     assert len(store.predictions(first)) == 10
+    # No shell lowers a run's precision.
+    variables = store.receipt(first)["inference"]["software"]["variables"]
+    assert [name for name in variables if name.startswith("DNNL")] == ["DNNL_VERBOSE"]
     assert store.predictions(first) == store.predictions(second)
     assert [*home.glob("cache/scratch/*"), *(tmp_path / "machine").iterdir()] == []

@@ -217,3 +217,8 @@ def test_a_tuning_takes_effect_and_keeps_the_outputs(ran, plain, tuning, setting
     tuned = ran(f"{plain.partition('/')[0]}/{tuning}")
     assert tuned["settings"][setting] == value
     np.testing.assert_allclose(only(tuned["together"]), only(ran(plain)["together"]), atol=2e-5, rtol=0)
+
+
+def test_a_module_that_works_in_place_leaves_its_feeds_as_they_were(ran):
+    result = ran("pytorch/in-place")
+    assert result["together"] == result["singly"] == result["again"] == {"output": [1.0] * 4}

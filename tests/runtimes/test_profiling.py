@@ -1,11 +1,16 @@
+import json
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from modelassay.analysis.layer_types import layer_type
+from modelassay.errors import RunError
 from modelassay.profiles import KernelCall
 from modelassay.runtimes.profiling import onednn, shapes
-from modelassay.runtimes.profiling.onnxruntime import layer_of
+from modelassay.runtimes.profiling.onnxruntime import OnnxProfiler, layer_of
 
 # Of four samples. BERT has six square layers for 5 tokens, attention's two products, a pooler and a head.
 MIXER_FLOPS = 2 * 4 * 32 * 3
@@ -105,3 +110,13 @@ def test_onednns_log_keeps_its_nanoseconds(prefix):
 )
 def test_frameworks_share_the_names_of_types(name, operators):
     assert {each: layer_type(each) for each in operators.split()} == dict.fromkeys(operators.split(), name)
+
+
+def test_a_profile_that_onnx_runtime_cut_short_is_refused(tmp_path):
+    runs = [{"cat": "Session", "name": "model_run", "ts": 10 * index, "dur": 5} for index in range(2)]
+    (file := tmp_path / "profile.json").write_text(json.dumps(runs))
+    session = SimpleNamespace(
+        run=lambda *_: None, end_profiling=lambda: file, get_profiling_start_time_ns=int
+    )
+    with pytest.raises(RunError, match="more nodes than"):
+        OnnxProfiler(lambda _: session).profile([{}], nullcontext, kernels=False)

@@ -36,3 +36,17 @@ def test_a_level_includes_those_before_it():
 def test_choices_that_do_not_fit_are_refused(choices, words):
     with pytest.raises(InputError, match=words):
         Settings.from_choices(choices)
+
+
+@pytest.mark.parametrize(
+    ("idle", "at_work"),
+    [
+        ({"seed": 0, "limit": 5}, {"limit": None, "sample": 5}),
+        ({"repeats": "3", "scenario": "none"}, {"scenario": "offline"}),
+        ({"duration": "official", "mode": "accuracy"}, {"mode": "both"}),
+    ],
+)
+def test_a_flag_that_would_have_no_effect_is_refused(idle, at_work):
+    with pytest.raises(InputError, match=f'"{next(iter(idle))}"'):
+        Settings.from_flags(idle)
+    assert Settings.from_flags(idle | at_work) == Settings.from_choices(idle | at_work)

@@ -58,6 +58,8 @@ def test_on_another_machine_only_a_lapsed_lease_fails_a_run_and_a_beat_revives_i
     worker, run_id = begin(url)
     shutil.rmtree(machine)
     assert state(url, run_id) == ("running", None)
+    with pytest.raises(InputError, match="after a restart of its machine, try again in 15 min"):
+        Store(url).take_over(run_id)
     with monkeypatch.context() as patch:
         lapse(worker, patch)
         assert state(url, run_id) == ("failed", f"provision: {presence.this_process()} gives no sign of life")

@@ -63,9 +63,16 @@ def write_colours(folder, shard_size=4, **model_fields):
 
 
 def write_troubled(folder, trouble):
-    """`colours`, but from the swatch 4.png on it never ends, or takes 2 GiB. Each shard is one swatch."""
+    """`colours`, but from the swatch 4.png on it never ends, or takes 2 GiB, or asks for 4 PiB.
+
+    Each shard is one swatch.
+    """
     write_colours(folder, shard_size=1, output={"name": "scores"})
-    constants = {"one": [1], "level": 4.0, "much": {"hangs": 2**62, "grows": 2**29}[trouble]}
+    constants = {
+        "one": [1],
+        "level": 4.0,
+        "much": {"hangs": 2**62, "grows": 2**29, "overreaches": 2**50}[trouble],
+    }
     node = helper.make_node
     nodes = [
         node("ReduceMean", ["image"], ["scores"], axes=[2, 3], keepdims=0),

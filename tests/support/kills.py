@@ -18,6 +18,8 @@ import psutil
 STAGES = ("provision", "fetch", "infer", "score", "measure", "trace", "analyze")
 # Where things are written, locked and launched.
 _WATCHED = tuple(f"modelassay/{each}" for each in ("pipeline/", "store/", "artifacts/", "files", "presence"))
+# Of one line in one stage. Otherwise a few busy loops would draw most of the kills.
+_MOST_VISITS = 2
 # Forks of one process that has imported all this start in no time.
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = ("cli.evaluation", "cli.sweeps", "analysis.report", "analysis.charts", "analysis.profile_charts")
@@ -58,7 +60,7 @@ def _is_watched(file):
 class _Killer:
     def __init__(self, kill, report):
         self.kill, self.report = kill, report
-        self.stage, self.lines, self.blows = None, Counter(), []
+        self.stage, self.lines, self.visits, self.blows = None, Counter(), Counter(), []
 
     def write_report(self):
         self.report.write_text(json.dumps([self.lines, self.blows]))
@@ -87,7 +89,9 @@ class _Killer:
             self.strike("command", "at its end")
 
     def on_line(self, frame, event, _):
-        if event == "line":
+        place = (self.stage, frame.f_code.co_filename, frame.f_lineno)
+        if event == "line" and self.visits[place] < _MOST_VISITS:
+            self.visits[place] += 1
             self.lines[self.stage] += 1
             if self.kill and (self.kill.stage, self.kill.line) == (self.stage, self.lines[self.stage]):
                 self.strike(self.kill.victim, f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}")

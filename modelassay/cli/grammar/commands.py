@@ -1,8 +1,12 @@
 """What all commands share."""
 
 import argparse
+import re
+from collections.abc import Sequence
 from keyword import iskeyword
 from typing import Self
+
+from modelassay.errors import printable, unknown
 
 RUN_HELP = "a run's id or either end of it, a model's name for its latest run, or `latest`"
 
@@ -11,6 +15,19 @@ def positive(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def parse(parser: argparse.ArgumentParser, words: Sequence[str] | None) -> argparse.Namespace:
+    """argparse would list what is left over, under the usage of the whole program."""
+    arguments, rest = parser.parse_known_args(words)
+    command: argparse.ArgumentParser = arguments.parser
+    flags = {"--help", "--verbose", *re.findall(r"--[\w-]+", command.format_usage())}
+    for flag in (word.partition("=")[0] for word in rest if word.startswith("-")):
+        fault = f"{flag} belongs after the command" if flag in flags else unknown("flag", flag, flags)
+        command.exit(2, f"{command.prog}: {printable(fault)}\n")
+    if rest:
+        command.error(f"unrecognized arguments: {printable(' '.join(rest))}")
+    return arguments
 
 
 class Commands:
@@ -26,6 +43,7 @@ class Commands:
         """The function `name` of `modelassay.cli.MODULE` handles it, with "_" after a keyword."""
         sub = self._parsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         sub.set_defaults(handler=f"modelassay.cli.{module}:{name}{'_' * iskeyword(name)}", json=False)
+        sub.set_defaults(parser=sub)
         sub.add_argument("-v", "--verbose", action="store_true", help="show what the frameworks print")
         if as_json:
             sub.add_argument("--json", action="store_true", help="print one JSON object")

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.5
 # Enough for an API server to restart.
 _PATIENCE_S = 60
+_ENDED = ("Succeeded", "Failed")
 _NO_IMAGE = ("ErrImageNeverPull", "InvalidImageName", "ImagePullBackOff")
 # What the scheduler says of a node that our own pods may be taking up.
 _OCCUPIED = ("anti-affinity", "Insufficient", "Too many pods")
@@ -57,6 +58,7 @@ class PodWatch:
         self._name, self._namespace = pod.metadata.name, pod.metadata.namespace
         self._run = run
         self._launch = launch
+        self._has_started = False
 
     def __enter__(self) -> Self:
         for earlier in self._list(f"{base.RUN_LABEL}={self._run.id},{base.LAUNCH_LABEL}={self._launch.name}"):
@@ -133,6 +135,23 @@ class PodWatch:
         digest = (status.image_id or "").rpartition("@")[2] if status else None
         image = self._run.image.model_dump() | {"digest": self._run.image.digest or digest}
         self._launch.placed({"launcher": "kubernetes", "image": image, "node": pod.spec.node_name})
+        self._has_started = True
+
+    @contextmanager
+    def outlasting(self) -> Iterator[None]:
+        """Airflow gives up on a pod that is gone, as from a drained node, and on an API that is briefly away.
+
+        Neither is the fault of the input, and the second is none of the pod's.
+        """
+        try:
+            yield
+        except Exception as error:
+            is_refusal = isinstance(error, ApiException) and error.status in (400, 401, 403)
+            if is_refusal or isinstance(error, ModelassayError) or not self._has_started:
+                raise
+            log.warning("The log of the pod %s breaks off here (%s).", self._name, type(error).__name__)
+            while (pod := self._ask("read_namespaced_pod", self._name)) and pod.status.phase not in _ENDED:
+                time.sleep(4 * _POLL_S)
 
     def _is_queueing(self, message: str) -> bool:
         return any(words in message for words in _OCCUPIED) and any(

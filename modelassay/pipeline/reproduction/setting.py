@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from modelassay.artifacts.cache import Cache
 from modelassay.errors import InputError
-from modelassay.pipeline.provisioning import environment_for, needs_of, quantizer_needs
+from modelassay.pipeline.provisioning import environment_for, needs_of, platform_of, quantizer_needs
 from modelassay.pipeline.reproduction.original import Original
 from modelassay.pipeline.tokenizers import CONVERTER_NAME
 from modelassay.protocols import OnnxExporter
@@ -20,7 +20,7 @@ from modelassay.spec.request import DEFAULT_TARGET
 from modelassay.spec.stack import Stack
 from modelassay.spec.target import Target
 from modelassay.stacks.locks import lock_for
-from modelassay.stacks.platforms import THIS_MACHINE, Platform, container_platform
+from modelassay.stacks.platforms import THIS_MACHINE, Platform
 
 _DEFAULT_CONTAINER_TARGET = "docker-cpu"
 
@@ -46,7 +46,7 @@ class Setting:
                 "with --target"
             )
         setting = cls(
-            original, chosen, _platform(chosen), catalog.find(Stack, stack).manifest if stack else None
+            original, chosen, platform_of(chosen), catalog.find(Stack, stack).manifest if stack else None
         )
         model = original.plan.model
         if setting.stack.framework != model.framework.name:
@@ -133,15 +133,6 @@ def _default(original: Original, catalog: Catalog) -> Target:
             f"{ours.name} here doesn't; say where to repeat it with --target"
         )
     return require_enabled(ours).model_copy(update={"threads": ours.threads or theirs.threads})
-
-
-def _platform(target: Target) -> Platform:
-    if not target.in_containers:
-        return Platform(accelerator=target.hardware.accelerator)
-    from modelassay.stacks.engine import connect, engine_arch
-
-    with connect(target) as client:
-        return container_platform(target.arch or engine_arch(client), target.hardware.accelerator)
 
 
 def carried(lock: Lock | None, platform: Platform) -> Lock | None:

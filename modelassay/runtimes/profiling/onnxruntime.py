@@ -7,6 +7,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from modelassay.errors import RunError
 from modelassay.profiles import PREDICT, KernelCall, Layer, LayerCall, Peaks, QueryProfile, by_query
 from modelassay.protocols import Json, Span, Tensors
 from modelassay.runtimes.profiling import shapes
@@ -85,7 +86,13 @@ class OnnxProfiler:
                 with span(PREDICT):
                     session.run(None, feeds)
             events = json.loads(Path(session.end_profiling()).read_bytes())
-        return read_events(events, session.get_profiling_start_time_ns())[-len(queries) :]
+        profiles = read_events(events, session.get_profiling_start_time_ns())
+        # Past a million events it drops the rest, which are those that count.
+        if len(profiles) != 3 * len(queries):
+            raise RunError(
+                "the model runs more nodes than ONNX Runtime's profiler can hold; leave out --trace"
+            )
+        return profiles[-len(queries) :]
 
     def device_peaks(self) -> Peaks | None:
         return None

@@ -77,6 +77,16 @@ script = record("torchscript", "torchscript", "traced.pt", known.MIXER_FEEDS)
 record("scripted", "torchscript", "scripted.pt", known.MIXER_FEEDS)
 record("training-torchscript", "torchscript", "training.pt", known.MIXER_FEEDS)
 
+
+class InPlace(torch.nn.Module):
+    def forward(self, pixels):
+        pixels /= 2
+        return pixels.sum(1)
+
+
+torch.jit.script(InPlace()).save("in-place.pt")
+record("in-place", "torchscript", "in-place.pt", {"pixels": torch.ones(4, 2).numpy()})
+
 # The builder's own kernel is another, so only loading these gives the right outputs.
 state = Mixer().state_dict()
 torch.save({"epoch": 3, "model": {f"module.{name}": each for name, each in state.items()}}, "wrapped.pt")
