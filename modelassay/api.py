@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -78,13 +78,13 @@ def predict(
     """Answer inputs as `modelassay predict` does, and return a row for each. No run is stored.
 
     For a model of text, a `str` is always a text, and a `Path` is a file, a table or a folder to read.
-    The parts of an input are a tuple, or a dictionary by role. For `tensors`, an array is one input.
+    The parts of an input are a tuple, or a dictionary by role, as a row of a pandas DataFrame is.
+    For `tensors`, an array is one input.
     """
-    is_one = isinstance(inputs, str | os.PathLike | Mapping | np.ndarray)
     return predict_inputs(
         _listed(manifests),
         _text(model),
-        [inputs] if is_one else list(cast("Iterable[Any]", inputs)),
+        _each_of(inputs),
         Hints(columns or {}, builder=builder, task=task),
         Workspace.from_environment(),
         top=top,
@@ -102,6 +102,15 @@ def results(
         limit, status="done", model=model, dataset=dataset, target=target
     )
     return [run_row(run, workspace) for run in found]
+
+
+def _each_of(inputs: Any) -> list[Any]:
+    # A DataFrame would give its headers.
+    if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):
+        return list(inputs.to_dict(orient="records"))
+    if isinstance(inputs, np.ndarray):
+        return list(inputs.tolist()) if inputs.dtype.kind in "OU" and inputs.ndim else [inputs]
+    return [inputs] if isinstance(inputs, str | os.PathLike | Mapping) else list(inputs)
 
 
 def _listed(given: _Reference | Iterable[_Reference]) -> list[_Reference]:

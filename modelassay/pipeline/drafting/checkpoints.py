@@ -9,7 +9,8 @@ from modelassay.artifacts.sources import Place, Sources
 from modelassay.errors import InputError, listing
 from modelassay.modalities.image_recipes import PROCESSOR_CONFIG
 from modelassay.pipeline.drafting.cards import read_card
-from modelassay.pipeline.drafting.draft import within
+from modelassay.pipeline.drafting.draft import pinned, within
+from modelassay.pipeline.drafting.graphs import find_prototxt, frozen_tensors
 from modelassay.pipeline.published import read_files
 from modelassay.protocols import Json, Published, TensorSpec
 from modelassay.registry import RUNTIMES
@@ -30,7 +31,14 @@ _PUBLISHED = (
     SPECIAL_TOKENS,
     GENERATION_CONFIG,
 )
-_BY_ENDING = {".onnx": "onnx", ".keras": "keras", ".pt2": "torch-export"}
+_BY_ENDING = {
+    ".onnx": "onnx",
+    ".keras": "keras",
+    ".pt2": "torch-export",
+    ".caffemodel": "caffemodel",
+    ".pb": "frozen-graph",
+}
+_SAVED_MODEL = "saved_model.pb"
 _TORCH_ENDINGS = (".pt", ".pth", ".ts", ".bin", ".ckpt", ".safetensors", ".jit", ".torchscript")
 ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
@@ -43,10 +51,12 @@ class Checkpoint:
     # The folder whose configuration describes it, if any: itself, or one around a lone file.
     home: tuple[Source, Place] | None
     published: Published
-    # Those that an ONNX file states.
+    # Those that a lone file states.
     outputs: Sequence[TensorSpec]
     # The metadata of its card. One beside a lone file may describe other weights, and is not read.
     card: Json
+    # The prototxt of a caffemodel.
+    graph: Source | None = None
 
     @property
     def whereabouts(self) -> str:
@@ -90,11 +100,23 @@ def open_checkpoint(source: Source, sources: Sources) -> Checkpoint:
     for key in ("image_processor", "feature_extractor", "audio_processor"):
         if isinstance(nested := files.get(_PROCESSORS, {}).get(key), dict):
             files[PROCESSOR_CONFIG] = nested
+    inputs, outputs, graph = _structure(source, place, model_format)
+    card = {} if place.name else read_card(place)
+    return Checkpoint(source, place, model_format, home, Published(files, inputs), outputs, card, graph)
+
+
+def _structure(
+    source: Source, place: Place, model_format: str
+) -> tuple[Sequence[TensorSpec], Sequence[TensorSpec], Source | None]:
+    """Its inputs, its outputs, and the file that holds its graph, where that is another."""
+    if model_format == "caffemodel":
+        graph, network = find_prototxt(pinned(source, place), place)
+        return network.inputs, list(map(TensorSpec, network.outputs)), graph
+    if model_format == "frozen-graph":
+        return *frozen_tensors(place), None
     signature = RUNTIMES[_framework(model_format)].formats[model_format].signature
     inputs = signature(place.tree, place.name) if signature else ()
-    outputs = stated_outputs(place.tree, place.name) if model_format == "onnx" else ()
-    card = {} if place.name else read_card(place)
-    return Checkpoint(source, place, model_format, home, Published(files, inputs), outputs, card)
+    return inputs, stated_outputs(place.tree, place.name) if model_format == "onnx" else (), None
 
 
 def _folders_around(source: Source) -> Iterator[Source]:
@@ -109,7 +131,7 @@ def _folders_around(source: Source) -> Iterator[Source]:
 
 def _folder_format(folder: Place) -> str | None:
     tree = folder.tree
-    if tree.holds("saved_model.pb"):
+    if tree.holds(_SAVED_MODEL):
         return "saved-model"
     weights = ("model.safetensors", "pytorch_model.bin")
     if not (
@@ -123,9 +145,13 @@ def _folder_format(folder: Place) -> str | None:
 
 def _lone_model(folder: Place) -> str:
     names = folder.tree.names()
-    found = [name for name in ("model.onnx", "onnx/model.onnx") if name in names][:1] or [
-        name for name in names if name.lower().endswith((*_BY_ENDING, *_TORCH_ENDINGS))
-    ]
+    models = [name for name in names if name.lower().endswith((*_BY_ENDING, *_TORCH_ENDINGS))]
+    found = (
+        [name for name in ("model.onnx", "onnx/model.onnx") if name in names][:1]
+        # ONNX's test data and the parts of a SavedModel have that ending too.
+        or [name for name in models if not name.lower().endswith(".pb")]
+        or [name for name in models if "/" not in name]
+    )
     if len(found) == 1 and not found[0].endswith(("model.safetensors", "pytorch_model.bin")):
         return found[0]
     if inner := [name.removesuffix(f"/{_CONFIG}") for name in names if name.endswith(f"/{_CONFIG}")]:
@@ -138,6 +164,10 @@ def _lone_model(folder: Place) -> str:
 
 def _file_format(file: Place) -> str:
     ending = PurePosixPath(file.name).suffix.lower()
+    if file.name == _SAVED_MODEL:
+        raise InputError(f"{file} is only a part of a SavedModel; name its folder")
+    if ending == ".prototxt":
+        raise InputError(f"{file} holds no weights; name the .caffemodel beside it")
     if ending in _BY_ENDING:
         return _BY_ENDING[ending]
     if ending not in _TORCH_ENDINGS:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from modelassay.artifacts.sources import Place
-from modelassay.datasets.headers import usual_headers
+from modelassay.datasets.headers import is_usual_header, usual_headers
 from modelassay.datasets.records import TABLE, stored_classes
 from modelassay.datasets.tables import MissingColumns, read_rows
 from modelassay.errors import InputError, ManifestError, Problem, listing
@@ -52,6 +52,8 @@ def choose_columns(
             )
             flag = ",".join(f"{each}=NAME" for each in roles)
             message = f"{fault}; choose from {found or 'none'} with --columns {flag}"
+            if not any(map(is_usual_header, header)):
+                message += ", or if these are no headers, give the columns' numbers, from 1"
             raise UnknownColumn(Problem(problem.file, problem.line, message))
         columns[role] = usual[0]
     return columns

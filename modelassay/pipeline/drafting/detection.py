@@ -11,8 +11,9 @@ from modelassay.modalities.image_steps import Decode, Rescale, Resize
 from modelassay.modalities.object_detection import Corners, Detr
 from modelassay.pipeline.drafting.checkpoints import Checkpoint
 from modelassay.pipeline.drafting.draft import Key
-from modelassay.pipeline.drafting.images import IMAGENET
-from modelassay.pipeline.drafting.steps import EDIT, borrowed, decoder_key, fitted, inexpressible, step_keys
+from modelassay.pipeline.drafting.graphs import DETECTIONS
+from modelassay.pipeline.drafting.images import IMAGENET, as_taken
+from modelassay.pipeline.drafting.steps import borrowed, decoder_key, fitted, inexpressible, step_keys
 from modelassay.pipeline.drafting.tasks import DETECTION, IMAGES
 from modelassay.protocols import Json, Preprocessing, Published
 from modelassay.spec.model import Model
@@ -94,12 +95,18 @@ def _resize(settings: Json, filter_name: Any, checkpoint: Checkpoint) -> Resize:
 def _from_signature(checkpoint: Checkpoint) -> list[Key]:
     names = [each.name for each in checkpoint.outputs]
     classes = next((name for name in ("classes", "labels") if name in names), None)
-    why = f"by the names of its outputs; {EDIT}"
+    why = "by the names of its outputs"
     if set(Detr.outputs) <= set(names):
         scaling, after = [Rescale(), IMAGENET], [decoder_key(Detr(), DETECTION, why, True)]
     elif classes and {"boxes", "scores"} <= set(names):
         scaling, after = [Rescale()], [decoder_key(Corners(), DETECTION, why, True)]
         after += [Key("output", {"names": {"classes": classes}})] * (classes != "classes")
+    elif set(DETECTIONS.values()) <= set(names):
+        corners, why = (
+            Corners(order="yxyx", units="shares"),
+            "as TensorFlow's Object Detection API gives them",
+        )
+        scaling, after = [], [decoder_key(corners, DETECTION, why), Key("output", {"names": DETECTIONS})]
     else:
         raise InputError(
             f"nothing says how to read boxes from {checkpoint.place}, whose outputs are "
@@ -109,7 +116,8 @@ def _from_signature(checkpoint: Checkpoint) -> list[Key]:
     # A size that the signature doesn't replace is free.
     free = Resize(size=[1, 1])
     steps = fitted(Preprocessing([Decode(), free, *scaling], "CHW", None), IMAGES, signature)
-    usual = Resize(800, max_side=1333)
-    steps = replace(steps, steps=[usual if step == free else step for step in steps.steps])
-    why = f"nothing with the checkpoint says, so it is the usual one; {EDIT}"
-    return [*step_keys(steps, DETECTION, {}, why, True), *after]
+    # A frozen detector resizes by itself.
+    usual = None if checkpoint.format == "frozen-graph" else Resize(800, max_side=1333)
+    steps = replace(steps, steps=[*filter(None, (usual if step == free else step for step in steps.steps))])
+    why = "nothing with the checkpoint says, so it is the usual one"
+    return [*step_keys(as_taken(steps, checkpoint), DETECTION, {}, why, True), *after]

@@ -117,6 +117,10 @@ def dataset_head(task: str, dataset_format: str, why: str, source: Source) -> li
     return [Key("task", task), Key("format", dataset_format, why), *places]
 
 
+def short_source(source: Source) -> Any:
+    keys = source_keys(source)
+    return keys if len(keys) > 1 else keys["source"]
+
+
 def labels_key(labels: Source) -> Key:
-    keys = source_keys(labels)
-    return Key("labels", keys if len(keys) > 1 else keys["source"])
+    return Key("labels", short_source(labels))

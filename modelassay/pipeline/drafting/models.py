@@ -13,7 +13,7 @@ from modelassay.pipeline.drafting import imagenet, tasks
 from modelassay.pipeline.drafting.cards import card_keys
 from modelassay.pipeline.drafting.checkpoints import Checkpoint
 from modelassay.pipeline.drafting.detection import detection_keys, needs_timm
-from modelassay.pipeline.drafting.draft import Key, pinned, source_keys
+from modelassay.pipeline.drafting.draft import Key, pinned, short_source, source_keys
 from modelassay.pipeline.drafting.images import image_keys
 from modelassay.pipeline.drafting.naming import source_of
 from modelassay.pipeline.drafting.speech import speech_keys
@@ -94,9 +94,10 @@ def _weights(checkpoint: Checkpoint, builder: str | None, sources: Sources) -> I
         keys["builder"] = {"source": file, "function": function}
         if _VISION_IMPORT.search(file.read_text(errors="replace")):
             yield Key("stack", vision_stack, f"{file.name} imports torchvision or timm")
-    yield Key(
-        "model", keys, "at the commit that was read" if place.tree.revision else "by the files that it has"
-    )
+    why = "at the commit that was read" if place.tree.revision else "by the files that it has"
+    if checkpoint.graph:
+        keys["graph"], why = short_source(checkpoint.graph), "with the prototxt beside it"
+    yield Key("model", keys, why)
 
 
 def _builder(checkpoint: Checkpoint, builder: str | None) -> tuple[Path, str]:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST = 80
 _ENDING = re.compile(
-    r"(\.tar|\.json)?\.(onnx|pt[h2]?|ts|bin|ckpt|safetensors|keras"
+    r"(\.tar|\.json)?\.(onnx|pt[h2]?|ts|bin|ckpt|safetensors|keras|pb|caffemodel"
     r"|[ct]sv|jsonl?|parquet|txt|zip|t?gz|tar|npz|conllu?)$",
     re.I,
 )

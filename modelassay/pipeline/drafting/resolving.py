@@ -121,6 +121,8 @@ def _tell(draft: Draft) -> None:
             log.warning("assumed for %s: %s: %s (%s)", draft.name, key.name, one_line(value), key.why)
         else:
             log.info("  %s: %s (%s)", key.name, one_line(value), key.why)
+    if any(key.is_assumed for key in draft.keys):
+        log.info("  To change what is assumed, edit the manifest that `modelassay new … --save` writes.")
 
 
 class _Drafter:

@@ -1,6 +1,7 @@
 """The steps of a model of speech, from its feature extractor, its tokenizer and how it generates."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from modelassay.artifacts.sources import Sources
@@ -10,7 +11,7 @@ from modelassay.modalities.speech_recognition import Ctc, Transcribe
 from modelassay.modalities.text_changes import TOKENIZER_CONFIG
 from modelassay.pipeline.drafting.checkpoints import GENERATION_CONFIG, SPECIAL_TOKENS, Checkpoint
 from modelassay.pipeline.drafting.draft import Key
-from modelassay.pipeline.drafting.steps import EDIT, decoder_key, inexpressible, step_keys
+from modelassay.pipeline.drafting.steps import decoder_key, inexpressible, step_keys
 from modelassay.pipeline.drafting.tasks import SPEECH
 from modelassay.pipeline.drafting.texts import count_in, generation_settings, tokenizer_keys
 from modelassay.protocols import Json, Preprocessing
@@ -34,12 +35,14 @@ def speech_keys(checkpoint: Checkpoint, peer: Sequence[Model], sources: Sources)
     is_whisper = checkpoint.config.get("model_type") == "whisper"
     steps = (_log_mel if is_whisper else _waveform)(processor, checkpoint)
     decoder, reason, is_assumed = (_transcribe if is_whisper else _ctc)(checkpoint)
-    origin = (
-        f"from the {PROCESSOR_CONFIG} {checkpoint.whereabouts}" if processor else f"the usual one; {EDIT}"
-    )
+    # Runs with different normalisers are never compared.
+    if peer:
+        decoder = replace(decoder, normalizer=peer[0].preprocessing.decoder.normalizer)
+    scored = f"scored after the normaliser {decoder.normalizer}" + (f", as {peer[0].name} is" if peer else "")
+    origin = f"from the {PROCESSOR_CONFIG} {checkpoint.whereabouts}" if processor else "the usual one"
     return [
         *step_keys(Preprocessing(steps, None, None), SPEECH, {}, origin, not processor),
-        decoder_key(decoder, SPEECH, f"{why}, {reason}", is_assumed or is_borrowed, tokenizer),
+        decoder_key(decoder, SPEECH, f"{why}, {scored}, {reason}", is_assumed or is_borrowed, tokenizer),
     ]
 
 
@@ -97,9 +100,9 @@ def _transcribe(checkpoint: Checkpoint) -> tuple[Transcribe, str, bool]:
         if language := _stated_language(settings):
             why = f"in the language of its {GENERATION_CONFIG}"
         elif f"<|{first}|>" in (settings.get("lang_to_id") or ()):
-            language, why, is_assumed = str(first), f"in the first language that its card lists; {EDIT}", True
+            language, why, is_assumed = str(first), "in the first language that its card lists", True
         else:
-            why, is_assumed = f"in whichever language it takes each clip for; {EDIT}", True
+            why, is_assumed = "in whichever language it takes each clip for", True
     is_english = settings.get("is_multilingual") is False or str(language).lower() in ("en", "english")
     room = (count_in(checkpoint.config, "max_target_positions") or 1 << 20) - _WHISPER_START
     transcribe = Transcribe(

@@ -14,8 +14,6 @@ from modelassay.spec.mending import shortest
 from modelassay.spec.model import Model
 from modelassay.spec.steps import Step
 
-EDIT = "`modelassay new SOURCE --save` writes a manifest to mend"
-
 
 def borrowed(peer: Sequence[Model]) -> str:
     return f"nothing with the checkpoint says, so it is that of {peer[0].name}"

@@ -8,6 +8,7 @@ from modelassay.errors import InputError
 from modelassay.modalities.image_recipes import MODEL_CONFIG, PROCESSOR_CONFIG
 from modelassay.pipeline.drafting.checkpoints import MODULES, Checkpoint
 from modelassay.pipeline.drafting.draft import Key
+from modelassay.pipeline.drafting.graphs import DETECTIONS
 from modelassay.protocols import Medium
 from modelassay.spec.model import Model
 
@@ -39,6 +40,7 @@ _BY_OUTPUT = {
     "start_logits": ANSWERING,
     "pred_boxes": DETECTION,
     "boxes": DETECTION,
+    DETECTIONS["boxes"]: DETECTION,
     "sentence_embedding": SIMILARITY,
     "token_embeddings": SIMILARITY,
     "last_hidden_state": SIMILARITY,
@@ -103,7 +105,8 @@ def _by_architecture(own: str, checkpoint: Checkpoint) -> Stated:
     if MODELLING in tasks and sees_ahead:
         return Stated([], f"{why}, which doesn't predict from left to right")
     if tasks:
-        return Stated(tasks, why)
+        # Of the formats that can give a perplexity, only this one generates too.
+        return Stated(tasks if checkpoint.format == "transformers" else tasks[:1], why)
     is_tagged = checkpoint.card.get("pipeline_tag") in (SIMILARITY, "feature-extraction")
     return Stated([SIMILARITY], f"{why}, which gives only embeddings", not is_tagged)
 
@@ -151,6 +154,9 @@ def task_key(checkpoint: Checkpoint, context: Context) -> Key:
     for task, why in said:
         if task and (not stated or task in stated.tasks):
             return Key("task", task, why)
+    # An encoder is exported for its embeddings, and is otherwise published to be fine-tuned.
+    if stated and stated.is_headless and checkpoint.outputs:
+        return _guess(SIMILARITY, stated.why)
     if stated and (stated.is_headless or not stated.tasks):
         raise InputError(
             f"{checkpoint.place} is for no task by itself: {stated.why}; name a checkpoint that was "

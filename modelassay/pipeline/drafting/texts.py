@@ -9,13 +9,13 @@ from modelassay.errors import InputError
 from modelassay.modalities.generation import Generate
 from modelassay.modalities.language_modelling import TokenizeWithStride
 from modelassay.modalities.question_answering import BestSpan, TokenizeInWindows
-from modelassay.modalities.text_changes import TOKENIZER_CONFIG
+from modelassay.modalities.text_changes import MODEL_CONFIG, TOKENIZER_CONFIG
 from modelassay.modalities.text_steps import MAX_TOKENS, Tokenize
 from modelassay.pipeline.drafting.checkpoints import GENERATION_CONFIG, Checkpoint
 from modelassay.pipeline.drafting.draft import Key, pinned, source_keys
-from modelassay.pipeline.drafting.embeddings import pooling_keys, sentence_options
-from modelassay.pipeline.drafting.steps import EDIT, borrowed, decoder_key, fitted, step_keys
-from modelassay.pipeline.drafting.tasks import ANSWERING, GENERATION, MODELLING, SIMILARITY, TEXTS
+from modelassay.pipeline.drafting.embeddings import embedding_keys
+from modelassay.pipeline.drafting.steps import borrowed, decoder_key, fitted, step_keys
+from modelassay.pipeline.drafting.tasks import ANSWERING, GENERATION, MODELLING, SIMILARITY, TAGGING, TEXTS
 from modelassay.pipeline.tokenizers import holds_tokenizer, tokenizer_origin
 from modelassay.protocols import Json, Preprocessing, Published
 from modelassay.spec.model import Model
@@ -23,6 +23,7 @@ from modelassay.spec.model import Model
 # Their positions begin after the padding's id, so two of those that they state are not for tokens.
 _FROM_TWO = ("camembert", "data2vec-text", "longformer", "luke", "mpnet", "roberta", "xlm-roberta", "xmod")
 _SHORT_ANSWER = 32
+_WINDOWS = {ANSWERING: TokenizeInWindows.max_length, MODELLING: TokenizeWithStride.max_length}
 
 
 def count_in(settings: Json, *keys: str, least: int = 1) -> int | None:
@@ -36,15 +37,21 @@ def _positions(config: Json) -> int | None:
     return stated and stated - 2 * (config.get("model_type") in _FROM_TWO)
 
 
-def _limit(checkpoint: Checkpoint, task: str) -> int:
+def _limit(checkpoint: Checkpoint, task: str) -> tuple[int, str | None]:
+    """And what says so, if anything does."""
     tokenizer = checkpoint.published.files.get(TOKENIZER_CONFIG, {})
     stated, positions = (
         count_in(tokenizer, "model_max_length", "max_len", least=3),
         _positions(checkpoint.config),
     )
-    # Where a text is cut and not windowed, the default would lose what these models could read.
-    usual = positions if task in (SIMILARITY, MODELLING, GENERATION) else None
-    return min(stated or usual or Tokenize.max_length, positions or MAX_TOKENS)
+    if stated and stated <= (positions or stated):
+        return stated, f"its {TOKENIZER_CONFIG}"
+    # A classifier with room for more was seldom trained on more.
+    if positions and (
+        stated or task in (SIMILARITY, MODELLING, GENERATION) or positions <= Tokenize.max_length
+    ):
+        return positions, f"its {MODEL_CONFIG}"
+    return Tokenize.max_length, None
 
 
 def tokenizer_keys(checkpoint: Checkpoint, peer: Sequence[Model], sources: Sources) -> tuple[Json, str, bool]:
@@ -70,28 +77,24 @@ def text_keys(task: str, checkpoint: Checkpoint, peer: Sequence[Model], sources:
         steps = replace(lent, steps=[*before, _fitted(step, checkpoint.published)])
         decoder = [decoder_key(lent.decoder, task, why, True)] if lent.decoder else []
         return [*step_keys(steps, task, tokenizer, why, True), *decoder]
-    step, after = Tokenize(max_length=_limit(checkpoint, task)), []
-    length = "up to the length that it allows"
+    limit, origin = _limit(checkpoint, task)
+    step, after = Tokenize(max_length=limit), list[Key]()
     if task == SIMILARITY:
-        step, after = replace(step, **sentence_options(checkpoint)), pooling_keys(checkpoint)
-    elif task in (ANSWERING, MODELLING):
-        # A longer window would change the figure from those that are published, and may not fit in memory.
-        usual = TokenizeInWindows.max_length if task == ANSWERING else TokenizeWithStride.max_length
-        step, length = (
-            replace(step, max_length=min(step.max_length, usual)),
-            f"in windows of up to {usual} tokens",
-        )
+        step, own_origin, after = embedding_keys(step, checkpoint, peer, sources)
+        origin = own_origin or origin
     elif task == GENERATION:
         step, generate = _generating(step, checkpoint)
         after = [generate]
-        if checkpoint.holds("chat_template.jinja") or "chat_template" in checkpoint.published.files.get(
-            TOKENIZER_CONFIG, {}
-        ):
-            length, is_assumed = (
-                f'without its chat template, which a step "prompt" can spell out; {EDIT}',
-                True,
-            )
-    step = _fitted(step, Published({}, checkpoint.published.inputs))
+    # A longer window would change the figure from those that are published, and may not fit in memory.
+    elif (usual := _WINDOWS.get(task)) and usual < limit:
+        step, origin = replace(step, max_length=usual), "what is usual for the task"
+    if (fixed := _fitted(step, Published({}, checkpoint.published.inputs))) != step:
+        step, origin = fixed, "the shape of its input"
+    why += f", {'in windows of' if task in (*_WINDOWS, TAGGING) else 'up to'} {step.max_length} tokens, "
+    why += f"by {origin}" if origin else "since nothing states a limit"
+    is_assumed = is_assumed or not origin
+    if task == GENERATION and _has_chat_template(checkpoint):
+        why, is_assumed = f'{why}. Its chat template is left out, and a step "prompt" can spell it out', True
     if task == ANSWERING:
         step = TokenizeInWindows(**asdict(step), overlap=min(TokenizeInWindows.overlap, step.max_length // 3))
         after = [
@@ -99,10 +102,12 @@ def text_keys(task: str, checkpoint: Checkpoint, peer: Sequence[Model], sources:
         ]
     elif task == MODELLING:
         step = TokenizeWithStride(**asdict(step))
-    return [
-        *step_keys(Preprocessing([step], None, None), task, tokenizer, f"{why}, {length}", is_assumed),
-        *after,
-    ]
+    return [*step_keys(Preprocessing([step], None, None), task, tokenizer, why, is_assumed), *after]
+
+
+def _has_chat_template(checkpoint: Checkpoint) -> bool:
+    tokenizer = checkpoint.published.files.get(TOKENIZER_CONFIG, {})
+    return checkpoint.holds("chat_template.jinja") or bool(tokenizer.get("chat_template"))
 
 
 def _fitted(step: Tokenize, published: Published) -> Tokenize:
@@ -130,7 +135,7 @@ def _generating(step: Tokenize, checkpoint: Checkpoint) -> tuple[Tokenize, Key]:
     if not config.get("is_encoder_decoder"):
         new = min(new, positions // 2)
         step = replace(step, max_length=min(step.max_length, positions - new))
-    why = f"from its {GENERATION_CONFIG}" if stated else f"nothing says how long an answer may be; {EDIT}"
+    why = f"from its {GENERATION_CONFIG}" if stated else "nothing says how long an answer may be"
     why += ". It doesn't sample, as its authors do" * bool(settings.get("do_sample"))
     generate = Generate(max_new_tokens=new, beams=count_in(settings, "num_beams") or 1)
     return step, decoder_key(generate, GENERATION, why, not stated)

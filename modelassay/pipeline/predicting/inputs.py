@@ -28,7 +28,7 @@ from modelassay.pipeline.drafting.datasets import PHOTO_ENDINGS, TABLE_ENDINGS
 from modelassay.protocols import Contents, Json, Medium
 
 Given: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | NDArray[Any]
-ARRAY_ENDINGS = (".npy", ".npz")
+_ARRAY_ENDINGS = (".npy", ".npz")
 # Chinese and Japanese have no spaces, and their taggers are trained a character at a time.
 _PIECE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff]+")
 _POSSESSIVE = re.compile(r"(?<=.)['\u2019]s$", re.I)
@@ -56,7 +56,7 @@ def medium_of(first: Any) -> Medium | None:
         return "image"
     if any(map(is_clip, names)):
         return "audio"
-    if any(name.endswith(ARRAY_ENDINGS) for name in names):
+    if any(name.endswith(_ARRAY_ENDINGS) for name in names):
         return "tensors"
     return None if names and names[0].endswith(TABLE_ENDINGS) else "text"
 
@@ -123,9 +123,10 @@ def _texts(given: Sequence[Any], contents: Contents, columns: Mapping[str, str])
                     waiting = []
                 continue
             _require_none(waiting, roles)
-            yield from (
-                _rows(item, contents, columns) if is_path else [_joined(_parts(item, contents), contents)]
-            )
+            if is_path:
+                yield from _rows(item, contents, columns)
+            else:
+                yield _joined(_parts(item, contents, columns), contents)
     _require_none(waiting, roles)
 
 
@@ -137,10 +138,15 @@ def _require_none(waiting: Sequence[Any], roles: Sequence[str]) -> None:
         )
 
 
-def _parts(item: Any, contents: Contents) -> Sequence[Any]:
+def _parts(item: Any, contents: Contents, columns: Mapping[str, str]) -> Sequence[Any]:
     roles = _roles(contents)
-    if isinstance(item, Mapping) and item.keys() >= set(roles):
-        return [item[role] for role in roles]
+    if isinstance(item, Mapping):
+        keys = [columns.get(role, role) for role in roles]
+        if missing := [key for key in keys if key not in item]:
+            raise InputError(
+                f'an input has no {listing(missing)}; choose from {listing(map(str, item))} with "columns"'
+            )
+        return [item[key] for key in keys]
     if isinstance(item, tuple | list) and contents.label == "tags":
         return [list(item)]
     if isinstance(item, tuple | list) and len(item) == len(roles):
