@@ -8,17 +8,17 @@ def varint(number):
     return bytes([low | 128]) + varint(rest) if rest else bytes([low])
 
 
-def _field(number, content):
+def field(number, content):
     return varint(number << 3 | 2) + varint(len(content)) + content
 
 
 def _blob(values):
     array = np.asarray(values, "<f4")
-    return _field(7, _field(1, b"".join(map(varint, array.shape)))) + _field(5, array.tobytes())
+    return field(7, field(1, b"".join(map(varint, array.shape)))) + field(5, array.tobytes())
 
 
 def caffemodel(**blobs_by_layer):
     return b"".join(
-        _field(100, _field(1, name.encode()) + b"".join(_field(7, _blob(each)) for each in blobs))
+        field(100, field(1, name.encode()) + b"".join(field(7, _blob(each)) for each in blobs))
         for name, blobs in blobs_by_layer.items()
     )

@@ -16,8 +16,13 @@ TICKETS = [
 ]
 
 
+def write_tokenizer(folder):
+    tokenizer = Tokenizer(models.WordLevel({"[UNK]": 0, "bad": 1, "good": 2}, "[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+
+
 def write_words(folder, classes=("NEGATIVE", "POSITIVE")):
-    vocabulary = {"[UNK]": 0, "bad": 1, "good": 2}
     weights = {"table": np.array([[0, 0], [1, 0], [0, 1]], np.float32), "axes": np.array([1])}
     write_onnx(
         folder / "model.onnx",
@@ -29,9 +34,7 @@ def write_words(folder, classes=("NEGATIVE", "POSITIVE")):
         [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", 2])],
         [numpy_helper.from_array(value, name) for name, value in weights.items()],
     )
-    tokenizer = Tokenizer(models.WordLevel(vocabulary, "[UNK]"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.save(str(folder / "tokenizer.json"))
+    write_tokenizer(folder)
     config = {"model_type": "bert", "max_position_embeddings": 64, "id2label": dict(enumerate(classes))}
     (folder / "config.json").write_text(json.dumps(config))
     return folder

@@ -70,7 +70,7 @@ def _item(value: Any) -> str:
 
 
 def _entry(name: str, value: Any) -> str:
-    if name in _ITEMISED:
+    if name in _ITEMISED and value:
         return f"{name}:\n" + "".join(f"  - {_item(item)}\n" for item in value)
     return _dump({name: value}, flow=None if isinstance(value, dict | list) else False, width=_WIDTH)
 

@@ -47,7 +47,7 @@ def find_prototxt(source: Source, weights: Place) -> tuple[Source, Network]:
     ]
     if len(found := alike or list(networks)) > 1:
         raise InputError(
-            f"{weights} may belong to any of {listing(found)}; name its own {stem}.prototxt, or move the others"
+            f"{weights} may belong to any of {listing(found)}; rename its own to {stem}.prototxt"
         )
     key = "member" if source.member else "source"
     beside = posixpath.join(posixpath.dirname(getattr(source, key)), found[0])

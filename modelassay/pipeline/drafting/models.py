@@ -45,13 +45,14 @@ def model_keys(checkpoint: Checkpoint, context: tasks.Context, sources: Sources)
         raise InputError(
             f"the settings of {checkpoint.place} give no valid step ({error}); mend them"
         ) from None
+    card = card_keys(checkpoint.card, checkpoint.place, task.value)
     has_classes = MODALITIES[task.value].contents.label in LABELS_WITH_CLASSES
     return [
         task,
         Key("framework", {"name": checkpoint.framework}),
         *_weights(checkpoint, context.builder, sources),
         *steps,
-        *card_keys(checkpoint.card, checkpoint.place, task.value),
+        *(key for key in card if all(key.name != each.name for each in steps)),
         *(_tag_metrics(checkpoint) if task.value == tasks.TAGGING else ()),
         *(_labels(checkpoint, peer, sources) if has_classes else ()),
     ]

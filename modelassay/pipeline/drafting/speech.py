@@ -36,13 +36,16 @@ def speech_keys(checkpoint: Checkpoint, peer: Sequence[Model], sources: Sources)
     steps = (_log_mel if is_whisper else _waveform)(processor, checkpoint)
     decoder, reason, is_assumed = (_transcribe if is_whisper else _ctc)(checkpoint)
     # Runs with different normalisers are never compared.
+    own = decoder.normalizer
     if peer:
         decoder = replace(decoder, normalizer=peer[0].preprocessing.decoder.normalizer)
+    unclaimed = Key("claims", [], f"its card's would need the normaliser {own}")
     scored = f"scored after the normaliser {decoder.normalizer}" + (f", as {peer[0].name} is" if peer else "")
     origin = f"from the {PROCESSOR_CONFIG} {checkpoint.whereabouts}" if processor else "the usual one"
     return [
         *step_keys(Preprocessing(steps, None, None), SPEECH, {}, origin, not processor),
         decoder_key(decoder, SPEECH, f"{why}, {scored}, {reason}", is_assumed or is_borrowed, tokenizer),
+        *[unclaimed] * (own != decoder.normalizer and "model-index" in checkpoint.card),
     ]
 
 

@@ -1,19 +1,14 @@
-import json
 import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from modelassay.artifacts.sources import Place
-from modelassay.artifacts.trees import FolderTree
 from modelassay.errors import InputError
-from modelassay.pipeline.drafting.datasets import choose_columns
 from modelassay.pipeline.drafting.draft import Draft, Key
-from modelassay.pipeline.drafting.resolving import Hints, resolve
 from modelassay.spec.document import read_documents
+from support.checkpoints import checkpoint
 from support.colours import write_colours
 from support.words import write_tickets, write_words
 
@@ -32,23 +27,6 @@ model-index:
     metrics: [{type: accuracy, name: Top 5, value: 0.99}, {type: accuracy, name: Balanced, value: 0.5}]
 ---
 """
-
-
-@pytest.fixture
-def drafted(workspace):
-    def drafted(*models, dataset=None, **hints):
-        found = resolve([], models, dataset, Hints(**hints), workspace)
-        return {each.name: yaml.safe_load(each.text(Path.cwd())) for each in found.drafts}
-
-    return drafted
-
-
-def checkpoint(config, **others):
-    Path("checkpoint").mkdir()
-    Path("checkpoint/model.safetensors").touch()
-    for name, content in ({"config": config} | others).items():
-        Path(f"checkpoint/{name}.json").write_text(json.dumps(content))
-    return "checkpoint"
 
 
 @pytest.mark.parametrize(
@@ -107,7 +85,7 @@ def test_only_the_figures_of_a_card_that_are_ours_become_claims(drafted):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ({"architectures": ["BertForMaskedLM"]}, "no head that classifies"),
+        ({"architectures": ["BertForMaskedLM"]}, "is for no task by itself"),
         ({"problem_type": "multi_label_classification"}, "give one class"),
         ({"architectures": ["BertForSequenceClassification"]}, "comes with no tokenizer"),
     ],
@@ -160,7 +138,6 @@ def test_columns_are_guessed_only_from_usual_headers(drafted):
 def test_a_header_is_found_below_a_title_and_never_among_the_rows(drafted):
     Path("titled.csv").write_text("Report,,\nreview,sentiment,kind\ngood,pos,mail\nbad,neg,text\n")
     assert drafted(dataset="titled.csv")["titled"]["columns"] == {"text": "review", "label": "sentiment"}
-    assert choose_columns(Place(FolderTree(Path()), "titled.csv"), ["text"], {}) == {"text": "review"}
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)

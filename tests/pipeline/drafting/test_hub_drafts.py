@@ -1,0 +1,68 @@
+"""Drafts of the hub's real repositories."""
+
+import pytest
+
+import modelassay
+from modelassay.pipeline.drafting.resolving import Hints, resolve
+from modelassay.spec.request import Request
+from modelassay.spec.settings import Settings
+
+pytestmark = pytest.mark.slow
+
+EXPORT = "hf://Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
+STSB = {"dataset": "stsb/sts-test.tsv", "columns": {"label": "5", "text1": "6", "text2": "7"}}
+
+
+def request_for(name, **choices):
+    return Request.look_up([], name, Settings(), **choices)
+
+
+def source_of(name):
+    return request_for(name).model.model.source
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "all-minilm-l6-v2",
+        "bert-base-ner",
+        "detr-resnet-50",
+        "distilbert-squad",
+        "distilbert-sst2",
+        "distilgpt2",
+        "flan-t5-small",
+        "vit-base",
+        "wav2vec2-base",
+        "whisper-tiny",
+    ],
+)
+def test_a_draft_is_the_shipped_pipeline(workspace, name):
+    shipped = request_for(name)
+    [file] = resolve([], [source_of(name)], None, Hints(), workspace).models
+    draft = request_for(file, dataset=shipped.dataset.name)
+    for key in ("task", "model", "preprocessing", "output", "precision"):
+        assert getattr(draft.model, key) == getattr(shipped.model, key)
+    assert draft.stack == shipped.stack
+
+
+@pytest.mark.long
+def test_an_export_takes_its_length_and_pooling_from_its_base(drafted, reference):
+    [model] = drafted(EXPORT).values()
+    assert model["preprocess"] == [{"tokenize": {"source": EXPORT, "max_length": 256}}]
+    assert "assume its task, postprocess" in model["description"]
+    data = STSB | {"dataset": reference / "data" / STSB["dataset"]}
+    result = modelassay.evaluate(EXPORT, scenario="none", **data)
+    assert result["metrics"]["spearman"]["value"] == pytest.approx(0.8203, abs=0.001)
+
+
+@pytest.mark.long
+def test_lenet_needs_no_manifest(reference):
+    data = reference / "data"
+    result = modelassay.evaluate(data / "caffe-lenet", dataset=data / "mnist", limit=1000, scenario="none")
+    assert result["metrics"]["top1"]["value"] == pytest.approx(0.99, abs=0.002)
+
+
+@pytest.mark.long
+def test_a_generated_answer():
+    [found] = modelassay.predict(source_of("flan-t5-small"), "Translate to German: How old are you?")
+    assert (found["text"], found["at_limit"]) == ("Wie alt sind Sie?", False)
