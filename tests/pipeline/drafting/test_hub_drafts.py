@@ -1,11 +1,12 @@
 """Drafts of the hub's real repositories."""
 
+from pathlib import Path
+
 import pytest
 
 import modelassay
 from modelassay.pipeline.drafting.resolving import Hints, resolve
-from modelassay.spec.request import Request
-from modelassay.spec.settings import Settings
+from modelassay.spec.origins import model_entry
 
 pytestmark = pytest.mark.slow
 
@@ -13,12 +14,8 @@ EXPORT = "hf://Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
 STSB = {"dataset": "stsb/sts-test.tsv", "columns": {"label": "5", "text1": "6", "text2": "7"}}
 
 
-def request_for(name, **choices):
-    return Request.look_up([], name, Settings(), **choices)
-
-
-def source_of(name):
-    return request_for(name).model.model.source
+def manifest_of(name, *files):
+    return model_entry([], name, files).manifest
 
 
 @pytest.mark.parametrize(
@@ -37,12 +34,11 @@ def source_of(name):
     ],
 )
 def test_a_draft_is_the_shipped_pipeline(workspace, name):
-    shipped = request_for(name)
-    [file] = resolve([], [source_of(name)], None, Hints(), workspace).models
-    draft = request_for(file, dataset=shipped.dataset.name)
-    for key in ("task", "model", "preprocessing", "output", "precision"):
-        assert getattr(draft.model, key) == getattr(shipped.model, key)
-    assert draft.stack == shipped.stack
+    shipped = manifest_of(name)
+    [file] = resolve([], [shipped.model.source], None, Hints(), workspace).models
+    draft = manifest_of(file, Path(file))
+    for key in ("task", "stack", "model", "preprocessing", "output", "precision"):
+        assert getattr(draft, key) == getattr(shipped, key)
 
 
 @pytest.mark.long
@@ -64,5 +60,6 @@ def test_lenet_needs_no_manifest(reference):
 
 @pytest.mark.long
 def test_a_generated_answer():
-    [found] = modelassay.predict(source_of("flan-t5-small"), "Translate to German: How old are you?")
+    source = manifest_of("flan-t5-small").model.source
+    [found] = modelassay.predict(source, "Translate to German: How old are you?")
     assert (found["text"], found["at_limit"]) == ("Wie alt sind Sie?", False)
