@@ -60,7 +60,9 @@ def frozen_tensors(file: Place) -> tuple[Sequence[TensorSpec], Sequence[TensorSp
         content = memoryview(stream.read())
     try:
         nodes = {str(node[_NAME][0], "utf-8"): node for node in map(parse, parse(content)[_NODE])}
-        inputs = [_placeholder(name, node) for name, node in nodes.items() if node[_OP][0] == b"Placeholder"]
+        inputs = [
+            _placeholder(name, node) for name, node in nodes.items() if bytes(node[_OP][0]) == b"Placeholder"
+        ]
     except (LookupError, ValueError):
         nodes = {}
     if not nodes:
