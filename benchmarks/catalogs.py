@@ -52,8 +52,8 @@ def commands(manifests: Path, rounds: int) -> None:
 
 def dags(manifests: Path, rounds: int) -> None:
     _write_models(manifests, 200)
-    # Beside local-cpu.
-    for number in range(4):
+    # Beside local-cpu and docker-cpu.
+    for number in range(3):
         write_manifest(manifests, "target", f"target-{number}", extends="local-cpu")
     file = SHIPPED.parent / "dags/modelassay_dags.py"
     environment = os.environ | {"AIRFLOW_HOME": str(manifests.parent / "airflow")}

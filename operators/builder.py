@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any, get_args
 
 from airflow.sdk import DAG, Param, get_parsing_context
+from airflow.sdk.definitions.param import ParamsDict
 
 from modelassay.errors import InputError, ManifestError
 from modelassay.operators.base import Notifiers
@@ -51,14 +52,14 @@ def build_dags(manifests: _Folders = (), *, notifiers: Notifiers = ()) -> dict[s
     )
     dags = {}
     for name, versions in models.items():
-        model = versions[0].manifest
+        model, form = versions[0].manifest, ParamsDict(_parameters(versions, datasets, stacks))
         for target in (entries[0].manifest for entries in targets.values()):
             if (name, target.name) not in swept and (
                 name not in own or reason_left_out(catalog, versions[0], target)
             ):
                 continue
             tags = ("modelassay", model.task, model.framework.name, target.name)
-            dags[evaluation_dag_id(name, target.name)] = _evaluation(
+            dag = _evaluation(
                 name,
                 target.name,
                 folders,
@@ -67,8 +68,10 @@ def build_dags(manifests: _Folders = (), *, notifiers: Notifiers = ()) -> dict[s
                 description=model.description or f"Evaluates {name} on {target.name}.",
                 doc_md=_documentation(model),
                 tags={tag[:_MAX_TAG_LENGTH] for tag in tags},
-                params=_parameters(versions, datasets, stacks),
             )
+            # Only now, or Airflow would copy, validate and store the form for each task as well.
+            dag.params = form
+            dags[dag.dag_id] = dag
     enabled = [name for name, entries in targets.items() if entries[0].manifest.enabled]
     general = sweep_dags.general_dag(own, enabled, sweeps, folders, notifiers)
     return dags | {

@@ -46,9 +46,10 @@ def test_clips_of_unlike_length_give_in_a_batch_and_in_loadgen_what_they_give_al
     for name, frames in {"long": [1, 2, 0, 1, 2, 1], "short": [1], "also": [0]}.items():
         soundfile.write(FOLDER / f"clips/{name}.wav", np.eye(4)[frames].ravel() / 2, 16_000)
     (FOLDER / "clips/transcripts.txt").write_text("long B, AB a.\nshort b\nalso a\n")
-    result = modelassay.evaluate("m", batch_size=4, scenario="offline", mode="both", repeats=1)
+    result = modelassay.evaluate("m", batch_size=4, scenario="none")
     assert result["metrics"]["wer"]["value"] == 1 / 5
-    assert "There are 1 errors in 5 words." in result["notes"]
+    assert "There is 1 error in 5 words." in result["notes"]
+    result = modelassay.evaluate("m", scenario="offline", mode="both", repeats=1)
     [check], [timing] = result["quality_checks"], result["timings"]
     assert (check["value"], check["same_answers"], check["meets_99_9"]) == (1 / 5, 3, True)
     assert timing["scenario"] == "offline"
