@@ -47,7 +47,8 @@ class Registry(Generic[T]):
     def reference(self, name: str) -> str:
         """The entry as `module:attribute`, by which a runner imports it."""
         if name not in self._entries:
-            raise InputError(unknown(self._noun, name, self._entries))
+            message = unknown(self._noun, name, self._entries)
+            raise InputError(message + ", or install the package that adds it" * (message[-1] != "?"))
         return self._entries[name].value
 
     def __getitem__(self, name: str) -> T:

@@ -53,7 +53,7 @@ def _word_errors(samples: Sequence[Scored]) -> list[Terms]:
 
 def _counted(terms: Sequence[Terms]) -> str:
     errors, words = map(sum, zip(*terms, strict=True))
-    return f"There are {errors:,} errors in {words:,} words."
+    return f"There {'is 1 error' if errors == 1 else f'are {errors:,} errors'} in {words:,} words."
 
 
 def _rouge(kind: str, samples: Sequence[Scored]) -> list[float]:

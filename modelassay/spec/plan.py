@@ -1,13 +1,15 @@
 """The plan: one frozen value that holds, or pins by hash, everything that a run depends on."""
 
 import re
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from modelassay.files import hash_json
 from modelassay.modalities.output_labels import LabelMatch
 from modelassay.protocols import Json
+from modelassay.registry import DATASET_FORMATS, MODALITIES, RUNTIMES
 from modelassay.spec.base import Frozen
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.model import Model
@@ -158,6 +160,16 @@ class Plan(Frozen):
     quantizer: Quantizer | None = None
     # The file of each custom step and metric, by its source as written.
     code: dict[str, Artifact] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _require_plugins(cls, stored: Any) -> Any:
+        """A stored plan may name what another machine had installed."""
+        with suppress(KeyError, TypeError):
+            MODALITIES.reference(stored["model"]["task"])
+            RUNTIMES.reference(stored["model"]["framework"]["name"])
+            DATASET_FORMATS.reference(stored["dataset"]["format"])
+        return stored
 
     @property
     def calibration(self) -> Calibration | None:

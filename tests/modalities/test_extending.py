@@ -120,6 +120,6 @@ def test_a_plugin_adds_a_runtime_a_task_a_format_and_a_metric(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     result = modelassay_json("run", "trend", "--scenario", "none", env=environment)
     assert (result["metrics"]["mape"]["value"], result["claims"][0]["verdict"]) == (0.125, "reproduced")
-    # What was stored stays readable without the plugin.
+    # Without the plugin, its figures stay readable.
     assert "mape 12.50%" in command("runs").stdout
-    assert "12.50%" in command("show", result["run"]).stdout
+    assert "install the package that adds it" in command("show", result["run"], status=2).stderr
