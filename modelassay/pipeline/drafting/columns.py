@@ -96,6 +96,9 @@ def table_keys(file: Place, given: Mapping[str, str], wanted: Sequence[str]) -> 
         keys = [
             Key("columns", columns, f"by their headers; --columns {flag} names others" * (columns != given))
         ]
+        if contents.label == "none" and faults:
+            why = "no header names answers, so it is read for perplexity; --columns label=NAME names them"
+            keys = [Key("columns", columns, why, is_assumed=True)]
         if contents.label == "class" and (names := stored_classes(file.tree, file.name, columns["label"])):
             keys.append(Key("classes", names, "as the file names its labels"))
         return task, keys

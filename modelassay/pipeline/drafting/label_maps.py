@@ -17,6 +17,7 @@ from modelassay.registry import MODALITIES
 from modelassay.spec.request import Request
 
 _WHY = "from --label-map"
+_MOST_OFFERED = 20
 
 
 def mapping_key(label_map: Mapping[str, str], names: Sequence[str] | None) -> tuple[Key | None, set[str]]:
@@ -51,11 +52,17 @@ def require_matching_labels(requests: Sequence[Request], given: Mapping[str, str
         used, lists = sorted(classes_in(labels[name], kind)), class_lists(request, sources)
         are_positions = kind == "class" and all(canonical_label(label).isdecimal() for label in used)
         if not (lists.model or are_positions):
+            # A detector's numbers may have gaps.
+            if kind == "boxes" or len(used) > _MOST_OFFERED:
+                raise InputError(
+                    f'{request.model.name} doesn\'t name its classes; give its manifest "labels", a file '
+                    "with a line for each of its numbers. `modelassay new SOURCE --save` writes a manifest"
+                )
             faults.append(
                 f"{request.model.name}: it doesn't name its classes, so say which of the labels "
                 f"{listing(used)} each of its outputs stands for"
             )
-            proposal |= {str(position): "LABEL" for position in range(min(len(used), 20))}
+            proposal |= {str(position): "LABEL" for position in range(len(used))}
             continue
         try:
             if kind == "class":

@@ -15,6 +15,7 @@ from modelassay.pipeline.drafting.resolving import Hints, resolve
 from modelassay.spec.catalog import Catalog
 from modelassay.spec.dataset import Dataset
 from modelassay.spec.origins import find_entry
+from support.checkpoints import checkpoint
 
 QUESTION = {"id": "1", "question": "Who?", "answers": [{"text": "Ada", "answer_start": 0}]}
 SQUAD = {"data": [{"title": "A", "paragraphs": [{"context": "Ada did.", "qas": [QUESTION]}]}]}
@@ -89,6 +90,15 @@ def test_boxes_by_their_folder_or_their_annotations(read):
             "coco",
             ["cat"],
         )
+
+
+def test_a_detector_with_no_class_names_is_offered_no_map_by_position(drafted):
+    Image.new("RGB", (4, 4)).save("a.png")
+    Path("boxes.json").write_text(json.dumps(COCO))
+    outputs = "float[n, 4] boxes, float[n] labels, float[n] scores"
+    model = checkpoint({}, f"(float[1, 3, 4, 4] x) => ({outputs}) {{ boxes = Identity(x) }}")
+    with pytest.raises(InputError, match='give its manifest "labels"'):
+        drafted(model, dataset="boxes.json")
 
 
 def test_arrays_are_photos_only_if_they_are_bytes_with_a_class(read):

@@ -61,5 +61,5 @@ def test_lenet_needs_no_manifest(reference):
 @pytest.mark.long
 def test_a_generated_answer():
     source = manifest_of("flan-t5-small").model.source
-    [found] = modelassay.predict(source, "Translate to German: How old are you?")
-    assert (found["text"], found["at_limit"]) == ("Wie alt sind Sie?", False)
+    [found] = modelassay.predict(source, "Ada lives in Berlin.\n\nWhere does Ada live?")
+    assert (found["text"], found["at_limit"]) == ("Berlin", False)

@@ -153,6 +153,8 @@ def test_a_decoder_does_what_its_data_asks_for(drafted):
     Path("book.txt").write_text("Call me Ishmael.")
     Path("quiz.csv").write_text("prompt,answer\nOne and one?,two\n")
     assert drafted("checkpoint", dataset="book.txt")["checkpoint"]["task"] == "language-modelling"
+    Path("gold.csv").write_text("text,gold\nOne and one?,two\n")
+    assert assumed(drafted("checkpoint", dataset="gold.csv")["gold"]) == "columns"
     for model in (drafted("checkpoint", dataset="quiz.csv"), drafted("checkpoint", medium="text")):
         # The answer needs the other half of its positions.
         assert model["checkpoint"]["preprocess"] == [{"tokenize": {"max_length": 32}}]
