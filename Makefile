@@ -6,7 +6,7 @@ PARTS := $(addprefix tests/,analysis artifacts cli datasets fuzz modalities runn
 # uv compiles nothing, so with this set every process would compile Airflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-parts test-whole test-quick test-long fuzz reference lint install
+.PHONY: demo test test-parts test-whole test-quick test-long fuzz reference bench lint install
 
 demo: $(INSTALLED)
 	$(BIN)/modelassay demo
@@ -33,6 +33,9 @@ fuzz: $(INSTALLED)
 
 reference: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python -m reference $(CASES)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(CASES)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

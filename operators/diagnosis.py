@@ -136,7 +136,8 @@ class BeginDiagnosisOperator(WorkOperator):
         if request.target.queue and not self.target:
             own = diagnosis_dag_id(request.target.name)
             raise InputError(f"{request.target.name} is served by a queue of its own; trigger the DAG {own}")
-        run = RunContext(workspace, store, store.begin_run(request, _origin(self, context)), patience)
+        run_id = store.begin_run(request, _origin(self, context), "diagnosis")
+        run = RunContext(workspace, store, run_id, patience)
         diagnosis.provision(run, request, model_entry(self.manifests, model), sensitivity)
         return run.id
 

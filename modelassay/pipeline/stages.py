@@ -14,12 +14,11 @@ from tqdm import tqdm
 
 from modelassay import __version__
 from modelassay.analysis import traces
-from modelassay.analysis.comparison import compare
 from modelassay.analysis.findings import findings
 from modelassay.analysis.receipts import changes
 from modelassay.analysis.trace_formats import chrome_trace
 from modelassay.datasets.shards import read_truth
-from modelassay.errors import RunError
+from modelassay.errors import InputError, RunError
 from modelassay.files import hash_json, write_atomically
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.jobs import files_for, inputs_on_target
@@ -37,7 +36,6 @@ from modelassay.protocols import Json
 from modelassay.registry import MODALITIES
 from modelassay.runner.infer import keeps_outputs
 from modelassay.runner.job import outputs_file, predictions_file
-from modelassay.runner.spans import Span
 from modelassay.spec.catalog import Entry
 from modelassay.spec.model import Model
 from modelassay.spec.request import Request
@@ -45,7 +43,6 @@ from modelassay.store.records import Run
 
 log = logging.getLogger(__name__)
 
-MAX_PEERS = 11
 # Has an empty file named after the code of each runner that has predicted.
 _RUNNERS = "runners"
 
@@ -59,7 +56,7 @@ def provision(
     """
     with run.stage("provision"):
         if request and not run.has_stored("plan"):
-            run.store.save_plan(run.id, freeze(request, run.workspace, extras))
+            run.store.save_plan(run.id, freeze(request, run, extras))
             warn_of(run.plan.contradictions, request.model, entry)
         provide_stack(run)
 
@@ -86,6 +83,7 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
         _log_finished(run, "infer")
         return
     with run.stage("infer", slot, "shared" if launcher.uses_this_machine else "none") as steps:
+        require_one_release(run)
         run.write(f"{_RUNNERS}/{runner_digest(plan.model)}", "")
         samples = sum(plan.data.shards[index].samples for index in waiting)
         log.info("Running %s on %d samples of %s", plan.model.name, samples, plan.dataset.name)
@@ -100,7 +98,9 @@ def infer(run: RunContext, slot: int, launcher: Launcher) -> None:
                 placed=_noting_placement(run),
             )
             launcher.launch(run, launch)
-        steps += [Span(*span) for index in waiting for span in _shard_result(run, index)["spans"]]
+        for result in (_shard_result(run, index) for index in waiting):
+            steps["steps"] += result["spans"]
+            steps["sums"] += result["sums"]
 
 
 def _shard_files(run: RunContext) -> list[Callable[[int], str]]:
@@ -116,8 +116,13 @@ def _is_finished(run: RunContext, index: int, stored: set[str]) -> bool:
     return False
 
 
-def is_of_another_release(run: RunContext) -> bool:
-    return any(name != f"{_RUNNERS}/{runner_digest(run.plan.model)}" for name in run.names(_RUNNERS))
+def require_one_release(run: RunContext) -> None:
+    """The receipt names one runner, and workers may be upgraded between two tasks."""
+    if any(name != f"{_RUNNERS}/{runner_digest(run.plan.model)}" for name in run.names(_RUNNERS)):
+        raise InputError(
+            f"another release of modelassay began the run {run.id}, and their outputs must not be mixed; "
+            "start a new run"
+        )
 
 
 def score(run: RunContext) -> None:
@@ -127,6 +132,7 @@ def score(run: RunContext) -> None:
         return
     plan = run.plan
     with run.stage("score"):
+        require_one_release(run)
         shards = [_shard_result(run, index) for index in range(len(plan.data.shards))]
         # What is in an image of the user's own is known only now.
         for shard in shards:
@@ -148,6 +154,7 @@ def measure(run: RunContext, launcher: Launcher) -> None:
         _log_finished(run, "measure")
         return
     with run.stage("measure", use="alone" if launcher.uses_this_machine else "none"):
+        require_one_release(run)
         run.store.save_measurements(run.id, take_measurements(run, launcher))
 
 
@@ -159,6 +166,7 @@ def trace(run: RunContext, launcher: Launcher) -> None:
         _log_finished(run, "trace")
         return
     with run.stage("trace", use="alone" if launcher.uses_this_machine else "none"):
+        require_one_release(run)
         run.store.save_profile(run.id, *take_profile(run, launcher))
 
 
@@ -183,7 +191,8 @@ def analyze(run: RunContext) -> None:
 
 def _report(run: RunContext) -> tuple[Run, list[str], str]:
     """The run with its notes and findings, its peers' ids, and the page."""
-    from modelassay.analysis.report import render_report
+    from modelassay.analysis.document_formats import as_html
+    from modelassay.pipeline.reports import MAX_PEERS, report_beside
 
     store = run.store
     result = store.run(run.id)
@@ -206,9 +215,7 @@ def _report(run: RunContext) -> tuple[Run, list[str], str]:
         spans=spans,
         findings=findings(spans, profiles.get(run.id), emulated),
     )
-    html = render_report(
-        compare([result, *peers], store.predictions)[:1], {run.id: receipt}, profiles, store.predictions
-    )
+    html = as_html(report_beside(run.workspace, store, result, peers, profiles))
     keep(run, REPORT_FILE, html)
     return result, [peer.id for peer in peers], html
 

@@ -144,8 +144,6 @@ class _Flattener:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
         assert isinstance(node, yaml.ScalarNode)
-        if "\0" in node.value:
-            raise self._error(node, "in double quotes, \\0 is a control character; use single quotes")
         # In a list, `null` is a class name like any other.
         is_null = not node.style and node.value in NULLS and isinstance(path[-1], str)
         return None if is_null else node.value

@@ -11,7 +11,7 @@ from modelassay.errors import ManifestError
 from modelassay.spec.document import MAX_BYTES, read_documents
 
 shares_a_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
+texts = st.text(max_size=8)
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))
 
 
@@ -64,7 +64,6 @@ def test_several_documents_keep_the_lines_of_their_file():
         ("# nothing", "1: the file is empty"),
         ("a: 1\nb: café".encode("cp1252"), "2: this is not UTF-8"),
         ("a: 1".encode("utf-16-le"), "1: this is binary data, or UTF-16"),
-        ('a: "data\\0.csv"', r"1: in double quotes, \\0 is a control character"),
         ("a: &a [*a]", "1: aliases expand too far"),
         pytest.param(BOMB, r"\d+: aliases expand too far", id="bomb"),
         pytest.param("a: " + "[" * 40 + "]" * 40, "1: values nest more than 32 deep", id="deep"),
