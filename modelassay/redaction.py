@@ -12,8 +12,8 @@ _SECRET_NAME = re.compile(
 )
 # A password such as "postgres" would be found in honest words. In an address it is masked all the same.
 _SHORTEST_SOUGHT = 12
-# Up to the last "@" before the path, since a password may hold one.
-_LOGIN = re.compile(r"\b(?!hf:)([a-z][a-z0-9+]{1,24}://)([^\s/]+)@", re.I)
+# Up to the last "@" before the path, since a password may hold one. A remedy's placeholder stays.
+_LOGIN = re.compile(r"\b(?!hf:)([a-z][a-z0-9+]{1,24}://)(?!(?-i:USER:PASSWORD@))([^\s/]+)@", re.I)
 # A colon or a stop that ends it belongs to the sentence.
 _QUERY = re.compile(r"""(\b(?:https?|postgres[a-z0-9+]*)://[^\s?"]{1,2048}\?)([^\s"]*[^\s"':;,.)])""", re.I)
 

@@ -5,6 +5,7 @@ from modelassay.redaction import redact
 from modelassay.spec.pod_template import read_pod_template
 from modelassay.spec.target import Target
 from modelassay.stacks.images import read_dockerfile
+from modelassay.store.database import parse_url
 
 
 @pytest.mark.parametrize(
@@ -59,3 +60,9 @@ def test_so_is_one_in_a_dockerfile(tmp_path):
     (file := tmp_path / "Dockerfile").write_text("RUN get https://$LOGIN@host\nRUN get https://me:hush@host")
     with pytest.raises(ManifestError, match="Dockerfile:2: a password"):
         read_dockerfile(Target(kind="target", name="t", launcher="docker", docker={"dockerfile": str(file)}))
+
+
+def test_a_remedy_still_shows_where_the_login_goes():
+    with pytest.raises(InputError, match="postgresql://USER:PASSWORD@HOST"):
+        parse_url("results")
+    assert redact("https://user:password@host") == "https://***@host"

@@ -84,7 +84,8 @@ def transaction(
         ):
             yield connection
     except exc.DBAPIError as error:
-        raise (ConnectionLost if error.connection_invalidated else RunError)(_words(engine, error)) from None
+        failure = ConnectionLost if error.connection_invalidated else RunError
+        raise failure(_words(engine, error.orig)) from None
 
 
 def _connect(engine: Engine) -> Connection:
@@ -93,7 +94,7 @@ def _connect(engine: Engine) -> Connection:
     except exc.OperationalError as error:
         if engine.name == "sqlite" or any(words in str(error.orig) for words in _REFUSALS):
             raise
-        raise TransientError(_words(engine, error)) from None
+        raise TransientError(_words(engine, error.orig)) from None
 
 
 def _is_disk_full(url: URL) -> bool:
@@ -102,11 +103,11 @@ def _is_disk_full(url: URL) -> bool:
     return False
 
 
-def _words(engine: Engine, error: exc.DBAPIError) -> str:
+def _words(engine: Engine, error: BaseException | None) -> str:
     # SQLite has several names for it.
     if engine.name == "sqlite" and _is_disk_full(engine.url):
         return cause_of(OSError(errno.ENOSPC, "", engine.url.database))
-    cause = str(error.orig).strip().partition("\n")[0]
+    cause = str(error).strip().partition("\n")[0]
     return f"the database {engine.url.set(query={})} failed: {cause}; check it, and MODELASSAY_DB"
 
 
@@ -139,11 +140,16 @@ def upgrade(engine: Engine) -> None:
             needed, revision = _needs_upgrade(connection), _revision(connection)
         if not needed:
             return
-        with closing(sqlite3.connect(file, timeout=60)) as database:
-            database.execute("PRAGMA journal_mode=WAL")
-            if revision:
-                with closing(sqlite3.connect(file.with_name(f"{file.name}.{revision}.backup"))) as backup:
-                    database.backup(backup)
+        copy = file.with_name(f"{file.name}.{revision}.backup")
+        try:
+            with closing(sqlite3.connect(file, timeout=60)) as database:
+                database.execute("PRAGMA journal_mode=WAL")
+                if revision:
+                    with closing(sqlite3.connect(copy)) as backup:
+                        database.backup(backup)
+        except sqlite3.Error as error:
+            copy.unlink(missing_ok=True)
+            raise RunError(_words(engine, error)) from None
         with transaction(engine, writes=True) as connection:
             _migrate(connection)
 

@@ -129,7 +129,10 @@ def test_a_full_disk_is_named_at_each_stage_and_the_run_resumes(folder, small_di
 
 def test_gc_frees_a_disk_that_is_full_to_the_last_byte(small_disk, command, monkeypatch):
     monkeypatch.setenv("MODELASSAY_HOME", str(small_disk))
-    Store(f"sqlite:///{small_disk}/results.db")
+    fill(small_disk / "x")
+    assert "disk is full" in command("db", "upgrade", status=1)
+    (small_disk / "x").unlink()
+    command("db", "upgrade")
     (small_disk / "cache/partial").mkdir(parents=True)
     fill(small_disk / "cache/partial" / ("0" * 64))
     assert command("gc", "--max-size", "1.5MB", "--json")["bytes_freed"] > 7e6

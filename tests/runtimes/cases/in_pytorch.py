@@ -1,5 +1,6 @@
 """The cases that run inside the PyTorch stack."""
 
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -59,7 +60,7 @@ def make_bert():
 
 
 recorder = Recorder(RUNTIME)
-record = recorder.record
+record = partial(recorder.record, optional_tensors=("attention_mask", "token_type_ids"))
 torch.manual_seed(0)
 
 program = record("torch-export", "torch-export", export_mixer("mixer.pt2"), known.MIXER_FEEDS)
