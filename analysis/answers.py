@@ -12,7 +12,7 @@ from modelassay.analysis.metrics.lookup import metric_of
 from modelassay.analysis.units import shown
 from modelassay.store.records import Prediction, Run
 
-_CONFIDENT = 0.5
+CONFIDENT = 0.5
 _MOST_VALUES = 8
 
 
@@ -22,7 +22,7 @@ def in_words(value: Any) -> str:
         if key := next((key for key in ("text", "texts", "perplexity") if key in value), None):
             return in_words(value[key])
         if isinstance(boxes := value.get("boxes"), list) and "size" in value:
-            found = Counter(each["class"] for each in boxes if each.get("score", 1) >= _CONFIDENT)
+            found = Counter(each["class"] for each in boxes if each.get("score", 1) >= CONFIDENT)
             return ", ".join(f"{count} {name}" for name, count in sorted(found.items())) or "nothing"
         if value.keys() == {"sha256"}:
             return "a file"

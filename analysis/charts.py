@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import cycle
 
 from modelassay.analysis.plots import Axis, Chart, Colour, Mark, Series, Shape, scale_for
-from modelassay.analysis.tables import marked, milliseconds, run_label, to_run, with_interval
+from modelassay.analysis.tables import marked, milliseconds, run_label, run_labels, to_run, with_interval
 from modelassay.analysis.units import axis_label, factor
 from modelassay.store.records import MetricResult, Run, Timing
 
@@ -52,7 +52,7 @@ def metric_chart(runs: Sequence[Run], labels: Sequence[str], name: str) -> Chart
 
 
 def accuracy_charts(runs: Sequence[Run]) -> list[Chart]:
-    labels = [run_label(run, runs) for run in runs]
+    labels = list(run_labels(runs).values())
     return [
         metric_chart(runs, labels, name)
         for name in dict.fromkeys(name for run in runs for name in run.metrics)

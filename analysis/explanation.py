@@ -28,17 +28,21 @@ class Explanation:
 def explanation_blocks(explanation: Explanation, sides: tuple[str, str]) -> list[Table | str]:
     """`sides` names the baseline and the run."""
     flips, shown = explanation.flips, explanation.flips[:_SHOWN_FLIPS]
-    rows = [
-        [each.sample, *map(shortened, (each.label, each.baseline_answer, each.answer)), each.change]
-        for each in shown
-    ]
     rest = [f"{len(flips) - len(shown)} more flipped; --json lists them all."] * (len(flips) > len(shown))
     lines = [*rest, *_distance(explanation), *_parting(explanation.parting, sides), *explanation.limits]
     return [
-        Table(["sample that flipped", "label", *sides, "change"], rows),
+        flips_table(shown, sides),
         "\n".join(lines),
         differences_block(explanation.differences, sides),
     ]
+
+
+def flips_table(flips: Sequence[Flip], sides: tuple[str, str]) -> Table:
+    rows = [
+        [each.sample, *map(shortened, (each.label, each.baseline_answer, each.answer)), each.change]
+        for each in flips
+    ]
+    return Table(["sample that flipped", "label", *sides, "change"], rows)
 
 
 def differences_block(differences: Sequence[Difference], sides: tuple[str, str]) -> Table | str:

@@ -1,5 +1,6 @@
 """Results as tables of text, worded once for the terminal and for reports."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -112,7 +113,7 @@ def _method(run: Run) -> str | None:
     return ", ".join(map(str, run.method)) if run.method else None
 
 
-def _untimed(run: Run) -> str:
+def untimed(run: Run) -> str:
     return "emulated" if run.is_emulated else ABSENT
 
 
@@ -135,15 +136,21 @@ def model_label(run: Run, among: Sequence[Run]) -> str:
     return f"{name} in {run.precision}" if run.precision else name
 
 
+def run_labels(runs: Sequence[Run]) -> dict[str, str]:
+    """By id: the model's name, with as little more as tells the run from the others."""
+    namesakes = defaultdict(list)
+    for run in runs:
+        namesakes[run.model].append(run)
+    has_targets = len({run.target for run in runs}) > 1
+    names = {
+        run.id: model_label(run, namesakes[run.model]) + f" on {run.target}" * has_targets for run in runs
+    }
+    uses = Counter(names.values())
+    return {run_id: f"{name} ({run_id[-6:]})" if uses[name] > 1 else name for run_id, name in names.items()}
+
+
 def run_label(run: Run, among: Sequence[Run]) -> str:
-    """The model's name, with as little more as tells the run from the others."""
-
-    def name_of(each: Run) -> str:
-        is_one_target = all(other.target == each.target for other in among)
-        return model_label(each, among) + ("" if is_one_target else f" on {each.target}")
-
-    name = name_of(run)
-    return f"{name} ({run.id[-6:]})" if sum(name_of(other) == name for other in among) > 1 else name
+    return run_labels([*among, run])[run.id]
 
 
 def heading(group: Group) -> str:
@@ -168,7 +175,7 @@ def results_table(runs: Sequence[Run]) -> Table:
             if model and whole:
                 row += [marked(model, model.p50_ms), marked(whole, whole.p50_ms), marked(whole, whole.p90_ms)]
             else:
-                row += [_untimed(run)] * 3
+                row += [untimed(run)] * 3
             if len(methods) > 1:
                 row.append(_method(run) or ABSENT)
         rows.append([*row, to_run(run)])
@@ -259,7 +266,7 @@ def history_table(runs: Sequence[Run]) -> Table:
                 ),
                 str(run.samples or ABSENT),
                 named_figure(first) if first else ABSENT,
-                marked(latency, latency.p50_ms) if latency else _untimed(run),
+                marked(latency, latency.p50_ms) if latency else untimed(run),
             ]
         )
     headers = [

@@ -1,60 +1,98 @@
-"""Serves a DAG run's stored report to those who may see that DAG run."""
+"""The pages' one door. Airflow guards nothing that a plugin mounts, so every request is checked here."""
 
-from airflow.api_fastapi.app import get_auth_manager
-from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
-from airflow.api_fastapi.core_api.security import resolve_user_from_token
-from fastapi import FastAPI, HTTPException, Request, Response
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.datastructures import QueryParams
+from starlette.exceptions import HTTPException
+from starlette.routing import compile_path
+from starlette.types import Receive, Scope, Send
 
-from modelassay.errors import ModelassayError
-from modelassay.store.diagnoses import Diagnoses
+from modelassay.errors import InputError, ModelassayError, unknown
+from modelassay.plugins.rendering import FORMATS, refusal, response_to
+from modelassay.plugins.routes import ROUTES
+from modelassay.plugins.visit import Access, Visit
+from modelassay.store.attendance import settle
+from modelassay.store.database import with_pool
 from modelassay.store.store import Store
-from modelassay.store.sweeps import Sweeps
 from modelassay.workspace import Workspace
 
-# Pages share Airflow's origin and so its login: no script may run in them.
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'",
-    "X-Content-Type-Options": "nosniff",
-}
+_LONGEST_FORM = 1 << 14
+_PATTERNS = [(method, compile_path(f"/{path}")[0], page) for (method, path), page in ROUTES.items()]
 
 
-def create_app() -> FastAPI:
-    # Airflow guards nothing that a plugin mounts, so there is one route, and it checks for itself.
-    app = FastAPI(openapi_url=None)
-    app.add_api_route("/report", _report)
-    return app
+class App:
+    def __init__(self, identify: Callable[[Request], Awaitable[Access]], public_url: str = "") -> None:
+        self._identify = identify
+        self._public_host = urlsplit(public_url).netloc
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        request, root = Request(scope, receive), f"{scope['root_path']}/"
+        try:
+            response = await self._answer(request, root)
+        except HTTPException as error:
+            remedy = "; log in to Airflow, and open the page again" * (error.status_code == 401)
+            response = refusal(error.status_code, f"{error.detail}{remedy}", root)
+        except ModelassayError as error:
+            response = refusal(400 if isinstance(error, InputError) else 503, str(error), root)
+        return await response(scope, receive, send)
+
+    async def _answer(self, request: Request, root: str) -> Response:
+        access = await self._identify(request)
+        if request.method == "POST" and not self._is_from_here(request):
+            raise HTTPException(403, "This request came from another site, so nothing was changed.")
+        query = await _form(request) if request.method == "POST" else request.query_params
+        path = _own_path(request.scope)
+        # PostgreSQL has no such text.
+        if any("\0" in each for each in (path, *(value for _, value in query.multi_items()))):
+            raise InputError("the request holds a NUL character")
+        return await run_in_threadpool(_respond, request.method, path, query, access, root)
+
+    def _is_from_here(self, request: Request) -> bool:
+        """A browser says where a request comes from. Other clients show a token, which no browser adds."""
+        headers = request.headers
+        if site := headers.get("sec-fetch-site"):
+            return site == "same-origin"
+        if origin := headers.get("origin"):
+            return origin.partition("://")[2] in {headers.get("host"), self._public_host} - {""}
+        return headers.get("authorization", "").lower().startswith("bearer ")
 
 
-async def _report(request: Request, dag: str, run: str) -> Response:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    user = await resolve_user_from_token(
-        token if scheme.lower() == "bearer" else request.cookies.get("_token")
-    )
-    details = DagDetails(id=dag)
-    if not get_auth_manager().is_authorized_dag(
-        method="GET", access_entity=DagAccessEntity.RUN, details=details, user=user
-    ):
-        raise HTTPException(403, "You may not see this DAG's runs.")
-    # Airflow's UI puts a run's id into the address unescaped, which turns its "+00:00" into " 00:00".
-    return await run_in_threadpool(_page, [f"{dag}/{run}", f"{dag}/{run.replace(' ', '+')}"])
+def _own_path(scope: Scope) -> str:
+    """A proxy may or may not have taken off the prefix of Airflow's base address."""
+    outer = scope.get("app_root_path", "")
+    path, mount = (str(scope[key]).removeprefix(outer) for key in ("path", "root_path"))
+    return path.removeprefix(mount)
 
 
-def _page(origins: list[str]) -> Response:
-    try:
-        store = Store(Workspace.from_environment().database_url())
-        found = next((run for origin in origins for run in store.runs(1, origin=origin)), None)
-        sweep_id = next(filter(None, (Sweeps(store).latest(origin=origin) for origin in origins)), None)
-        html = store.report(found.id) if found else sweep_id and Sweeps(store).report(sweep_id)
-        html = next(filter(None, map(Diagnoses(store).page, origins)), None) or html
-    except ModelassayError as error:
-        return PlainTextResponse(str(error), 503, _HEADERS)
-    if html:
-        return HTMLResponse(html, headers=_HEADERS)
-    if found and found.error:
-        return PlainTextResponse(f"The run {found.id} failed in {found.error}", 404, _HEADERS)
-    waiting = {"Refresh": "5"} if found or sweep_id else {}
-    return PlainTextResponse(
-        "There is no report yet. A modelassay DAG writes one in its last task.", 404, _HEADERS | waiting
-    )
+async def _form(request: Request) -> QueryParams:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _LONGEST_FORM:
+            raise HTTPException(413, "The form is too long.")
+    return QueryParams(body)
+
+
+@lru_cache(maxsize=1)
+def _store(url: str) -> Store:
+    store = Store(url)
+    store.engine = with_pool(store.engine)
+    return store
+
+
+def _respond(method: str, path: str, query: QueryParams, access: Access, root: str) -> Response:
+    for own_method, pattern, page in _PATTERNS:
+        if own_method == method and (match := pattern.fullmatch(path)):
+            if (file_format := query.get("format")) and file_format not in FORMATS:
+                raise InputError(unknown("format", file_format, FORMATS))
+            workspace = Workspace.from_environment()
+            store = _store(workspace.database_url())
+            settle(store.engine)
+            visit = Visit(workspace, access, path[1:], query, store)
+            return response_to(page(visit, **match.groupdict()), visit, root)
+    raise HTTPException(404, "There is no such page.")

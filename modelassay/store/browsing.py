@@ -4,10 +4,10 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, false, func, select, true, tuple_
+from sqlalchemy import and_, false, func, select, true
 
 from modelassay.store.database import transaction
-from modelassay.store.latest import slim_runs
+from modelassay.store.latest import SINGLE_STREAM, slim_runs
 from modelassay.store.records import Run, Status
 from modelassay.store.schema import claims, profiles, runs, sweep_runs, timings
 from modelassay.store.store import IS_RESULT, NOT_SUPERSEDED, Store, in_utc
@@ -70,7 +70,8 @@ def boards(store: Store) -> list[Board]:
 
 def runs_on(store: Store, board: Board) -> list[Run]:
     same = (runs.c.dataset == board.dataset) & (runs.c.fingerprint == board.fingerprint)
-    return slim_runs(store, and_(IS_RESULT, NOT_SUPERSEDED, same), timed_in=timings.c.scope == "end-to-end")
+    timed_in = SINGLE_STREAM & (timings.c.scope == "end-to-end")
+    return slim_runs(store, and_(IS_RESULT, NOT_SUPERSEDED, same), timed_in=timed_in)
 
 
 def runs_with_claims(store: Store, limit: int, skip: int = 0, model: str = "") -> list[Run]:
@@ -97,26 +98,36 @@ def runs_with_claims(store: Store, limit: int, skip: int = 0, model: str = "") -
     return sorted(slim_runs(store, runs.c.id.in_(ids), timed_in=false()), key=lambda run: ids.index(run.id))
 
 
-def newest_runs(store: Store, limit: int, before: Run | None = None, **equal_to: str) -> list[Run]:
+def newest_runs(store: Store, limit: int, skip: int = 0, **equal_to: str) -> list[Run]:
     """An empty name sets no condition."""
     conditions = [runs.c[name] == value for name, value in equal_to.items() if value]
-    if before:
-        conditions.append(runs.c.created_at <= before.created_at)
-        conditions.append((runs.c.created_at < before.created_at) | (runs.c.id < before.id))
-    return slim_runs(store, and_(true(), *conditions), limit)
+    return slim_runs(store, and_(true(), *conditions), limit, skip=skip)
 
 
-def traced_runs(store: Store, limit: int) -> list[Run]:
-    return slim_runs(store, IS_RESULT & runs.c.id.in_(select(profiles.c.run_id)), limit)
+def latest_results(store: Store, limit: int, skip: int = 0, model: str = "") -> list[Run]:
+    named = runs.c.model.contains(model, autoescape=True)
+    return slim_runs(store, and_(IS_RESULT, NOT_SUPERSEDED, named), limit, skip=skip)
+
+
+def traced_runs(store: Store, limit: int, model: str = "") -> list[Run]:
+    named = runs.c.model.contains(model, autoescape=True)
+    return slim_runs(store, and_(IS_RESULT, named, runs.c.id.in_(select(profiles.c.run_id))), limit)
+
+
+def failures_since(store: Store, start: datetime, limit: int) -> list[Run]:
+    return slim_runs(store, (runs.c.status == "failed") & (runs.c.created_at >= start), limit, false())
 
 
 def history_of(store: Store, run: Run, limit: int) -> list[Run]:
-    """The latest evaluations under its names and on as many samples, the oldest first."""
+    """The latest evaluations under its names and on as many samples, the oldest first.
+
+    They have only the timings that were taken as its own first was.
+    """
     names = ("model", "dataset", "stack", "target", "precision", "samples")
-    same: list[ColumnElement[bool]] = [runs.c[name] == getattr(run, name) for name in names]
-    methods = {(each.scenario, each.batch_size, each.threads) for each in run.timings}
-    timed_in = tuple_(timings.c.scenario, timings.c.batch_size, timings.c.threads).in_(methods)
-    return slim_runs(store, and_(IS_RESULT, *same), limit, timed_in)[::-1]
+    same = [runs.c[name] == getattr(run, name) for name in names]
+    method = ("scenario", "batch_size", "threads", "duration")
+    timed_in = [timings.c[name] == getattr(each, name) for each in run.timings[:1] for name in method]
+    return slim_runs(store, and_(IS_RESULT, *same), limit, and_(*timed_in or [false()]))[::-1]
 
 
 def sweep_heads(store: Store, **equal_to: str) -> list[SweepHead]:

@@ -75,7 +75,8 @@ def with_pool(engine: Engine) -> Engine:
     """For a server of pages. Logging in to PostgreSQL takes longer than most of their queries."""
     if engine.name != "postgresql":
         return engine
-    return create_engine(engine.url, pool_size=2, pool_pre_ping=True, connect_args={"connect_timeout": 15})
+    arguments = {"connect_timeout": 15, **_KEEPALIVES}
+    return create_engine(engine.url, pool_size=2, pool_pre_ping=True, connect_args=arguments)
 
 
 @contextmanager

@@ -34,15 +34,9 @@ class Diagnoses:
                 )
 
     def latest(self, limit: int, skip: int = 0, **equal_to: str) -> list[Json]:
-        """The contents of the newest, optionally of one `id` or `origin`."""
-        query = select(diagnoses.c.content).filter_by(**equal_to).join(runs).where(self._visible)
+        """The contents of the newest, optionally of runs with these names or this `id`."""
+        query = select(diagnoses.c.content).join(runs).filter_by(**equal_to).where(self._visible)
         with transaction(self._engine) as connection:
             return list(
                 connection.scalars(query.order_by(diagnoses.c.created_at.desc()).limit(limit).offset(skip))
             )
-
-    def page(self, origin: str) -> str | None:
-        query = select(diagnoses.c.html).filter_by(origin=origin).order_by(diagnoses.c.created_at.desc())
-        with transaction(self._engine) as connection:
-            html: str | None = connection.scalar(query.limit(1))
-        return html

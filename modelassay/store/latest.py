@@ -30,11 +30,12 @@ def slim_runs(
     condition: ColumnElement[bool],
     limit: int | None = None,
     timed_in: ColumnElement[bool] = SINGLE_STREAM,
+    skip: int = 0,
 ) -> list[Run]:
     """The newest first, without their bulk."""
     query = select(*RUN_COLUMNS).where(condition, store.visible).order_by(*_NEWEST_FIRST).limit(limit)
     with transaction(store.engine) as connection:
-        rows = connection.execute(query).all()
+        rows = connection.execute(query.offset(skip)).all()
         ids = [row.id for row in rows]
         scored, judged = (_rows(connection, table, ids) for table in (metrics, claims))
         timed = _rows(connection, timings, ids, timed_in)

@@ -55,6 +55,7 @@ class Finding:
 class Regression:
     number: int
     series_id: str
+    cell: Cell
     label: str
     sweep: str
     kind: Kind

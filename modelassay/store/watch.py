@@ -120,6 +120,7 @@ class Watch:
         return [
             Regression(
                 **{name: in_utc(value) for name, value in row._asdict().items()},
+                cell=by_id[row.series_id].cell,
                 label=by_id[row.series_id].label,
             )
             for row in rows

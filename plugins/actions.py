@@ -1,0 +1,98 @@
+"""The two things that a page can change, and their forms."""
+
+import logging
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from fastapi import HTTPException
+
+from modelassay.analysis.document import Field, Form
+from modelassay.errors import InputError
+from modelassay.operators.dag_ids import evaluation_dag_id, is_ours, sweep_dag_id
+from modelassay.plugins.visit import Redirect, Visit, address, missing
+from modelassay.spec.settings import Settings
+from modelassay.store.browsing import found_among
+from modelassay.store.sweep_records import Regression
+from modelassay.store.watch import Watch
+
+log = logging.getLogger(__name__)
+
+_COUNTS = ("limit", "sample", "seed", "repeats")
+SAMPLE = Field("sample", "Random N samples", kind="number", example="all")
+
+
+def hidden(**values: object) -> list[Field]:
+    return [Field(name, value=str(value), kind="hidden") for name, value in values.items() if value]
+
+
+def same_samples(settings: Settings) -> list[Field]:
+    return hidden(limit=settings.limit, sample=settings.sample, seed=settings.seed)
+
+
+def trigger_form(visit: Visit, dag: str, fields: Sequence[Field], button: str) -> Form | None:
+    """None for one who can't start the DAG."""
+    return Form("trigger", [*hidden(dag=dag), *fields], button, "post") if visit.startable([dag]) else None
+
+
+def trigger(visit: Visit) -> Redirect:
+    """Every field but `dag` is one of its parameters."""
+    dag = visit.text("dag")
+    chosen: dict[str, object] = {
+        key: visit.text(key) for key in visit.query if key != "dag" and visit.text(key)
+    }
+    # Its own DAG keeps one night apart from the next; but to unpause it would start its schedule.
+    if dag == sweep_dag_id(None) and visit.startable([own := sweep_dag_id(visit.text("sweep"))]):
+        dag = own
+        chosen.pop("sweep", None)
+    if not (is_ours(dag) and visit.access.triggerable([dag])):
+        raise HTTPException(403, f"You may not trigger {dag} from here.")
+    if dag not in visit.access.dags:
+        raise missing(f"DAG {dag}")
+    if visit.access.dags[dag]:
+        raise InputError(f"{dag} is paused; unpause it in Airflow's list of DAGs")
+    for key in chosen.keys() & _COUNTS:
+        if visit.number(key) != visit.count(key):
+            raise InputError(f'"{key}" must be a whole number')
+        chosen[key] = visit.count(key)
+    path = f"/dags/{quote(dag, safe='')}/dagRuns"
+    if not (started := visit.access.call("POST", path, {"logical_date": None, "conf": chosen})):
+        raise missing(f"DAG {dag}")
+    return Redirect(address("report", dag=dag, run=started["dag_run_id"]))
+
+
+def readable_regressions(visit: Visit, *, closed: bool = False) -> list[Regression]:
+    """The newest first."""
+    every = Watch(visit.store).regressions(closed=closed)[::-1]
+    sides = [{each.baseline_id, each.run_id or each.baseline_id} for each in every]
+    found = found_among(visit.store, set().union(*sides))
+    return [each for each, own in zip(every, sides, strict=True) if own <= found]
+
+
+def may_accept(visit: Visit, regression: Regression) -> bool:
+    cell = regression.cell
+    return bool(visit.access.triggerable([evaluation_dag_id(cell.model.partition("@")[0], cell.target)]))
+
+
+def accept_form(visit: Visit, regression: Regression) -> Form | None:
+    if not may_accept(visit, regression):
+        return None
+    meaning = "that it fails" if regression.kind == "failure" else "its run as the baseline"
+    fields = hidden(regression=regression.id, run=regression.run_id)
+    return Form("accept", fields, f"Accept {meaning}", "post")
+
+
+def accept(visit: Visit) -> Redirect:
+    name = visit.text("regression")
+    if not (regression := next((each for each in readable_regressions(visit) if each.id == name), None)):
+        raise missing(f"open regression {name}")
+    if not may_accept(visit, regression):
+        raise HTTPException(403, f"Only one who may trigger its DAG may accept {name}.")
+    if visit.text("run") != (regression.run_id or ""):
+        raise HTTPException(409, f"{name} has a later run than the one that you saw; look at it again.")
+    watch = Watch(visit.store)
+    if regression.kind == "failure":
+        watch.accept_failure(regression)
+    else:
+        watch.accept_run(str(regression.run_id))
+    log.info("%s accepted the regression %s of %s", visit.access.name, name, regression.label)
+    return Redirect("regressions")

@@ -1,0 +1,51 @@
+"""Does this claim hold?"""
+
+from collections.abc import Sequence
+
+from modelassay.analysis.document import Document, Note
+from modelassay.analysis.tables import Rich, Table, model_label, to_run, verdict, with_interval
+from modelassay.analysis.units import as_published, scale_in, shown
+from modelassay.plugins.pages.runs import model_filter
+from modelassay.plugins.visit import Page, Visit
+from modelassay.store import browsing
+from modelassay.store.records import ClaimResult, Run
+
+NONE = "No run has a claim yet. Give a model's manifest `claims`, and run it on the claim's dataset."
+_VERDICTS = (
+    "Reproduced: within its tolerance on the whole dataset. Consistent: within the 99% interval of a random "
+    "sample. Each model, dataset and target shows its latest run that judged a claim, and the refuted come "
+    "first."
+)
+_WEIGHTS = {"refuted": 0, "not-judged": 2}
+
+
+def claims_table(runs: Sequence[Run], *, brief: bool = False) -> Table:
+    """In brief, each run's most telling claim."""
+
+    def row(run: Run, claim: ClaimResult) -> list[str]:
+        scale, metric = scale_in(run, claim.metric), run.metrics[claim.metric]
+        name, judged = to_run(run, model_label(run, runs)), verdict(claim.verdict)
+        published = Rich(as_published(claim.claimed, scale), data={"": claim.claimed})
+        if brief:
+            measured = Rich(shown(metric.value, scale), data={"": metric.value})
+            return [name, judged, claim.metric, published, measured]
+        where = (run.dataset, run.target, claim.reason)
+        return [name, judged, claim.metric, published, with_interval(metric), *where]
+
+    rows = [
+        row(run, claim)
+        for run in runs
+        for claim in sorted(run.claims, key=lambda each: _WEIGHTS.get(each.verdict, 1))[
+            : 1 if brief else None
+        ]
+    ]
+    rest = ["measured"] if brief else ["measured\n(95% interval)", "dataset", "target", "why"]
+    return Table(["model", "verdict", "metric", "published", *rest], rows, range(3, 5))
+
+
+def page(visit: Visit) -> Page:
+    model = visit.text("model")
+    found, more = visit.paged(lambda limit, skip: browsing.runs_with_claims(visit.store, limit, skip, model))
+    empty = Note(["No model with such a name has run with a claim." if model else NONE])
+    blocks = [model_filter(visit), *([claims_table(found), more, _VERDICTS] if found else [empty])]
+    return Page(Document("Claims", "Published figures, against what was measured here.", blocks))

@@ -1,0 +1,53 @@
+"""From a DAG run to its results: the Report tab, a task's link, and where a trigger leads."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from fastapi import HTTPException
+
+from modelassay.analysis.document import Block, Document, Note
+from modelassay.analysis.tables import history_table
+from modelassay.operators.dag_ids import ERROR_XCOM, is_ours
+from modelassay.plugins.pages.sweeps import readable_heads
+from modelassay.plugins.visit import ROWS, Page, Redirect, Visit, missing
+from modelassay.store import browsing
+from modelassay.store.diagnoses import Diagnoses
+
+
+def page(visit: Visit) -> Page | Redirect:
+    dag, name = visit.text("dag"), visit.text("run")
+    if not visit.access.readable([dag]):
+        raise HTTPException(403, "You may not see this DAG's runs.")
+    origin = f"{dag}/{name}"
+    for head in readable_heads(visit, origin=origin)[:1]:
+        return Redirect(f"sweeps/{head.id}")
+    runs = browsing.newest_runs(visit.store, ROWS, origin=origin)
+    if runs[1:] and not is_ours(dag):
+        return Page(Document("The runs of this DAG run", origin, [history_table(runs)]))
+    for run in runs[:1]:
+        if Diagnoses(visit.store).latest(1, id=run.id):
+            return Redirect(f"diagnoses/{run.id}")
+        if run.purpose != "diagnosis" or run.status == "failed":
+            return Redirect(f"runs/{run.id}")
+    path = f"/dags/{quote(dag, safe='')}/dagRuns/{quote(name, safe='')}"
+    if not (dag and name and (found := visit.access.call("GET", path))):
+        raise missing(f"DAG run {origin}")
+    if found["state"] in ("queued", "running"):
+        state = Note(
+            [f"The DAG run is {found['state']}.", "This page reloads by itself, and shows its results."]
+        )
+        return Page(Document(dag, name, [state]), is_live=True)
+    blocks = list(_errors(visit, path)) or [
+        Note(["This DAG run ended with no results. Its tasks' logs say more."])
+    ]
+    return Page(Document(dag, name, blocks))
+
+
+def _errors(visit: Visit, path: str) -> Iterator[Block]:
+    """Of a task that failed before there was a run to store it with."""
+    failed = visit.access.call("GET", f"{path}/taskInstances?state=failed&limit=5") or {}
+    for task in failed.get("task_instances", ()):
+        entry = f"{path}/taskInstances/{quote(task['task_id'], safe='')}/xcomEntries/{ERROR_XCOM}"
+        error = visit.access.call("GET", f"{entry}?map_index={task['map_index']}&stringify=false")
+        if error and isinstance(error["value"], dict):
+            yield Note([f"The task {task['task_id']} failed.", str(error["value"].get("message"))], "bad")

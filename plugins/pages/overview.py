@@ -1,0 +1,88 @@
+"""The four questions, each with the latest of its answers."""
+
+from collections.abc import Iterator
+
+from modelassay.analysis import scoreboard
+from modelassay.analysis.document import Block, Columns, Document, Links, Note, Section
+from modelassay.analysis.tables import ABSENT, Rich, Table, marked, named_figure, shortened, to_run, verdict
+from modelassay.plugins.actions import readable_regressions
+from modelassay.plugins.pages import claims, regressions, runs, scoreboards, speed
+from modelassay.plugins.visit import Page, Visit
+from modelassay.store import browsing
+
+_ROWS = 5
+
+
+def page(visit: Visit) -> Page:
+    if not browsing.newest_runs(visit.store, 1):
+        return Page(Document("Overview", "", runs.nothing_yet()))
+    questions = (
+        ("Which model should I ship?", "scoreboards", "All scoreboards", _best),
+        ("Does this claim hold?", "claims", "All claims", _claims),
+        ("Why is it slow?", "speed", "Where every model's time goes", _costs),
+        ("What broke last night?", "regressions", "Regressions and failures, with their causes", _broken),
+    )
+    cards = [
+        Section(question, [*answers(visit), Links([Rich(f"{more} →", href=path)])])
+        for question, path, more, answers in questions
+    ]
+    return Page(Document("Overview", "", [Columns(cards)]))
+
+
+def _best(visit: Visit) -> Iterator[Block]:
+    largest: dict[str, browsing.Board] = {}
+    for board in browsing.boards(visit.store):
+        largest[board.dataset] = scoreboards.fuller(largest.get(board.dataset, board), board)
+    rows = []
+    for board in list(largest.values())[:_ROWS]:
+        for group in scoreboards.groups_on(visit, board)[:1]:
+            ranking = scoreboard.rank(group, next(iter(group[0].metrics)), {})
+            best, name = ranking.runs[0], f"{board.dataset}, {board.samples:,} samples"
+            rows.append(
+                [
+                    Rich(name, href=scoreboards.link(board)),
+                    to_run(best, ranking.labels[best.id]),
+                    named_figure(ranking.of(best)),
+                    f"{len(ranking.ties)} of {len(ranking.runs) - 1}" if ranking.runs[1:] else ABSENT,
+                ]
+            )
+    yield Table(["scoreboard", "leads", "with", "others that\ncome close"], rows, range(2, 4))
+    yield "No run has finished yet." * (not rows)
+
+
+def _claims(visit: Visit) -> Iterator[Block]:
+    found = browsing.runs_with_claims(visit.store, _ROWS)
+    yield claims.claims_table(found, brief=True) if found else claims.NONE
+
+
+def _costs(visit: Visit) -> Iterator[Block]:
+    traced = browsing.traced_runs(visit.store, 2)
+    found = {run.id: run for run in (*traced, *browsing.latest_results(visit.store, _ROWS))}
+    rows = [
+        [
+            to_run(run, f"{run.model}\non {run.target}", "speed"),
+            marked(timing, timing.p50_ms) if (timing := run.timing("end-to-end")) else ABSENT,
+            speed.largest_cost(run),
+        ]
+        for run in list(found.values())[:_ROWS]
+    ]
+    yield Table(["model", "p50 ms", "where the time goes"], rows, range(1, 2))
+    yield "No run has finished yet." * (not rows)
+
+
+def _broken(visit: Visit) -> Iterator[Block]:
+    found, failed = readable_regressions(visit), regressions.recent_failures(visit)
+    yield Note([regressions.headline(found, failed)], "bad" if found or failed else "good")
+    rows = [
+        [
+            Rich(f"{each.id}, {each.kind}", href="regressions", tone="bad"),
+            each.label,
+            shortened(each.summary, 120),
+        ]
+        for each in found[: _ROWS - min(2, len(failed))]
+    ]
+    rows += [
+        [to_run(run, verdict("failed")), f"{run.model} on {run.target}", shortened(run.error or "", 120)]
+        for run in failed[: _ROWS - len(rows)]
+    ]
+    yield Table(["what", "where", "how"], rows)

@@ -1,0 +1,101 @@
+"""What broke last night?"""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+
+from modelassay.analysis import regression_tables
+from modelassay.analysis.document import Block, Document, Heading, Links, Note, Section
+from modelassay.analysis.tables import Rich, Table, moment, to_run, verdict
+from modelassay.plugins.actions import accept_form, readable_regressions
+from modelassay.plugins.pages.sweeps import readable_heads, sweeps_table
+from modelassay.plugins.visit import Page, Visit, address
+from modelassay.store import browsing
+from modelassay.store.records import Run
+from modelassay.store.sweep_records import Regression
+from modelassay.store.watch import Watch
+
+_RECENT = timedelta(hours=24)
+_MOST_FAILURES, _MOST_CARDS, _MOST_CLOSED = 50, 20, 20
+_UNWATCHED = (
+    "No series is watched yet. Unpause the DAG modelassay.sweep.nightly, or start it under Sweeps: its first "
+    "runs become the baselines."
+)
+
+
+def recent_failures(visit: Visit) -> list[Run]:
+    """One more than are shown, where there are more."""
+    return browsing.failures_since(visit.store, datetime.now(UTC) - _RECENT, _MOST_FAILURES + 1)
+
+
+def headline(found: Sequence[Regression], failed: Sequence[Run]) -> str:
+    count = f"over {_MOST_FAILURES}" if failed[_MOST_FAILURES:] else len(failed) or "no"
+    return (
+        f"{len(found) or 'No'} open regression{'s' * (len(found) != 1)}, "
+        f"and {count} failed run{'s' * (len(failed) != 1)} in the last 24 hours."
+    )
+
+
+def page(visit: Visit) -> Page:
+    every, failed = readable_regressions(visit, closed=True), recent_failures(visit)
+    found = [each for each in every if each.state == "open"]
+    blocks: list[Block] = [Note([headline(found, failed)], "bad" if found or failed else "good")]
+    blocks += [_card(visit, each) for each in found[:_MOST_CARDS]]
+    if found[_MOST_CARDS:]:
+        blocks += [Heading("Older open regressions"), _table(found[_MOST_CARDS:])]
+    if failed:
+        blocks += [Heading("Failed runs"), _failures(failed[:_MOST_FAILURES])]
+        blocks.append(Links([Rich("All failed runs →", href=address("runs", status="failed"))]))
+    start = datetime.now(UTC) - _RECENT
+    if heads := [each for each in readable_heads(visit) if each.created_at >= start]:
+        blocks += [Heading("Sweeps of the last 24 hours"), sweeps_table(heads[:_MOST_FAILURES])]
+    blocks += _series(visit)
+    if closed := [each for each in every if each.state != "open"]:
+        latest = sorted(closed, key=lambda each: each.closed_at or each.opened_at, reverse=True)
+        blocks += [Heading("Lately accepted or fixed"), _table(latest[:_MOST_CLOSED])]
+    return Page(Document("Regressions", "What got worse, what failed, and why.", blocks))
+
+
+def _card(visit: Visit, regression: Regression) -> Section:
+    found, baseline = regression_tables.regression_json(regression), regression.baseline_id
+    links = [to_run(regression.run_id, "The run")] if regression.run_id else []
+    if regression.run_id and regression.kind != "failure":
+        compared = address("compare", run=[baseline, regression.run_id])
+        links.append(Rich("Against the baseline", href=compared))
+    links.append(to_run(baseline, "History", "history"))
+    note = Note([regression.summary, *regression_tables.details(found)], "bad")
+    title = f"{regression.id}, {regression.kind}: {regression.label}"
+    return Section(title, [note, Links(links), accept_form(visit, regression)])
+
+
+def _table(found: Sequence[Regression]) -> Table:
+    rows = [
+        [
+            *(each.id, verdict(each.state), each.kind, to_run(each.baseline_id, each.label, "history")),
+            *(moment(each.opened_at), each.summary),
+        ]
+        for each in found
+    ]
+    return Table(["id", "state", "kind", "series", "opened, UTC", "summary"], rows)
+
+
+def _failures(runs: Sequence[Run]) -> Table:
+    rows = [[to_run(run), run.model, run.target, run.error or ""] for run in runs]
+    return Table(["run", "model", "target", "error"], rows)
+
+
+def _series(visit: Visit) -> Iterator[Block]:
+    latest = Watch(visit.store).latest_checks()
+    sides = [{series.baseline_id, check.run_id or series.baseline_id} for series, check in latest]
+    found = browsing.found_among(visit.store, set().union(*sides))
+    readable = [each for each, own in zip(latest, sides, strict=True) if own <= found]
+    shown, more = visit.page_of(sorted(readable, key=lambda each: each[1].verdict in ("ok", "baseline")))
+    rows = [
+        [
+            to_run(series.baseline_id, series.label, "history"),
+            *(verdict(check.verdict), check.sweep, moment(check.created_at), " ".join(check.notes)),
+        ]
+        for series, check in shown
+    ]
+    yield Heading("Watched series")
+    yield Table(["series", "verdict", "sweep", "last check, UTC", "notes"], rows) if rows else _UNWATCHED
+    yield more

@@ -1,0 +1,35 @@
+"""The list of runs, and what other lists share with it."""
+
+from typing import get_args
+
+from modelassay.analysis.document import Block, Command, Document, Field, Form, Links, Note
+from modelassay.analysis.tables import Rich, history_table
+from modelassay.plugins.visit import Page, Visit
+from modelassay.store import browsing
+from modelassay.store.records import Status
+
+
+def nothing_yet() -> list[Block]:
+    lines = ["There are no results here yet.", "Start a run from the catalog, or from a terminal."]
+    links = [Rich("Choose a model in the catalog →", href="catalog"), Rich("Start a sweep →", href="sweeps")]
+    return [Note(lines), Links(links), Command("modelassay run resnet-50-onnx")]
+
+
+def model_filter(visit: Visit) -> Form:
+    return Form(visit.path, [Field("model", "Model's name holds", visit.text("model"))], "Filter")
+
+
+def page(visit: Visit) -> Page:
+    chosen = {name: visit.text(name) for name in ("model", "dataset", "target", "status")}
+    found, more = visit.paged(lambda limit, skip: browsing.newest_runs(visit.store, limit, skip, **chosen))
+    statuses = [("", "any"), *((each, each) for each in get_args(Status))]
+    fields = [
+        Field(name, name.title(), value, options=statuses if name == "status" else ())
+        for name, value in chosen.items()
+    ]
+    blocks: list[Block] = [Form("runs", fields, "Filter"), history_table(found), more]
+    if not found:
+        blocks = (
+            [*blocks, Note(["No run has exactly these names."])] if any(chosen.values()) else nothing_yet()
+        )
+    return Page(Document("Runs", "The newest first.", blocks))

@@ -1,0 +1,76 @@
+"""Why is it slow?"""
+
+from collections.abc import Iterator, Sequence
+
+from modelassay.analysis import report, tables
+from modelassay.analysis.document import Block, Command, Document, Heading, Links, Note
+from modelassay.analysis.tables import ABSENT, Table, marked, moment, to_run, untimed
+from modelassay.operators.dag_ids import evaluation_dag_id
+from modelassay.plugins.actions import hidden, trigger_form
+from modelassay.plugins.pages.run import framed, unscored
+from modelassay.plugins.pages.runs import model_filter, nothing_yet
+from modelassay.plugins.visit import Page, Visit
+from modelassay.store import browsing
+from modelassay.store.records import Run
+
+_TRACED = 10
+# A trace draws on a few samples, so scoring them all again would only delay it.
+_SAMPLES_TO_TRACE = 32
+
+
+def largest_cost(run: Run) -> str:
+    return run.findings[0] if run.findings else ABSENT
+
+
+def _table(runs: Sequence[Run]) -> Table:
+    rows = [
+        [
+            to_run(run, tables.model_label(run, runs), "speed"),
+            *(run.target, run.stack, moment(run.created_at)),
+            marked(timing, timing.p50_ms) if (timing := run.timing("end-to-end")) else untimed(run),
+            largest_cost(run),
+        ]
+        for run in runs
+    ]
+    headers = ["model", "target", "stack", "started, UTC", "end-to-end\np50 ms", "where the time goes"]
+    return Table(headers, rows, range(4, 5), [run.id for run in runs])
+
+
+def index(visit: Visit) -> Page:
+    model = visit.text("model")
+    latest, more = visit.paged(lambda limit, skip: browsing.latest_results(visit.store, limit, skip, model))
+    traced = [] if visit.count("skip") else browsing.traced_runs(visit.store, _TRACED, model)
+    blocks: list[Block] = [
+        model_filter(visit),
+        *((Heading("Traced down to the layers"), _table(traced)) if traced else ()),
+    ]
+    blocks += [Heading("The latest of each model"), _table(latest), more, tables.footnote([*traced, *latest])]
+    if not latest:
+        blocks = [blocks[0], Note(["No model with such a name has a result."])] if model else nothing_yet()
+    return Page(Document("Speed", "Where each model's time goes.", blocks))
+
+
+def page(visit: Visit, run_id: str) -> Page:
+    run = visit.run(run_id)
+    return framed(run, _blocks(visit, run) if run.metrics else [unscored(run)])
+
+
+def _blocks(visit: Visit, run: Run) -> Iterator[Block]:
+    yield Note(run.findings) if run.findings else None
+    yield from report.speed_blocks(run, 2)
+    if run.status == "done" and not run.timings:
+        yield "This run was not timed. Run it with a scenario, such as single-stream."
+    if profile := visit.store.profiles([run]).get(run.id):
+        yield from report.trace_blocks(profile, 2, whole=visit.format in ("csv", "json"))
+        yield Links([to_run(run, "The timeline →", "timeline")])
+    elif run.status == "done":
+        yield from (Heading("Layers and the roofline"), "This run was not traced. To see them:")
+        names = {"dataset": run.dataset, "stack": run.stack, "precision": run.precision}
+        chosen = {key: each for key, each in names.items() if each} | {
+            "limit": _SAMPLES_TO_TRACE,
+            "trace": "layer",
+        }
+        dag, fields = evaluation_dag_id(run.model, run.target), hidden(version=run.model_version, **chosen)
+        yield trigger_form(visit, dag, fields, "Trace it")
+        flags = " ".join(f"--{key} {each}" for key, each in ({"target": run.target} | chosen).items())
+        yield Command(f"modelassay run {run.model}@{run.model_version} {flags}")

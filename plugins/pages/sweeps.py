@@ -1,0 +1,85 @@
+"""Sweeps: starting one, their list, and each one's report."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from modelassay.analysis.document import Block, Document, Field, Heading, Links, Note
+from modelassay.analysis.sweep_report import sweep_report
+from modelassay.analysis.tables import Rich, Table, moment, verdict
+from modelassay.operators.dag_ids import evaluation_dag_id, sweep_dag_id
+from modelassay.plugins.actions import SAMPLE, readable_regressions, trigger_form
+from modelassay.plugins.visit import Page, Visit, missing
+from modelassay.spec.request import DEFAULT_TARGET
+from modelassay.store import browsing
+from modelassay.store.browsing import SweepHead
+from modelassay.store.store import dag_of
+from modelassay.store.sweeps import Sweeps
+
+
+def readable_heads(visit: Visit, **equal_to: str) -> list[SweepHead]:
+    """A command's sweep counts as its DAG's."""
+    heads = browsing.sweep_heads(visit.store, **equal_to)
+    dags = {each: dag_of(each.origin) or sweep_dag_id(each.sweep) for each in heads}
+    readable = visit.access.readable(set(dags.values()))
+    return [each for each, dag in dags.items() if dag in readable]
+
+
+def sweeps_table(heads: Sequence[SweepHead]) -> Table:
+    rows = [
+        [Rich(each.sweep, href=f"sweeps/{each.id}"), verdict(each.status), moment(each.created_at), each.id]
+        for each in heads
+    ]
+    return Table(["sweep", "status", "started, UTC", "id"], rows)
+
+
+def _forms(visit: Visit) -> Iterator[Block]:
+    general = sweep_dag_id(None)
+    fields = [
+        Field("models", "Models", example="resnet-50*, vit-base"),
+        Field("targets", "Targets", DEFAULT_TARGET),
+        SAMPLE,
+        Field(
+            "scenario", "Timing", options=[("", "single-stream"), ("offline", "offline"), ("none", "none")]
+        ),
+    ]
+    if not (form := trigger_form(visit, general, fields, "Start the sweep")):
+        return
+    yield from (Heading("Start one"), form)
+    yield f"Names or patterns with *, parted by commas. The DAG {general} has the whole matrix in its form."
+    named = visit.access.triggerable([dag for dag in visit.access.dags if dag.startswith(f"{general}.")])
+    if options := [(dag.removeprefix(f"{general}."),) * 2 for dag in sorted(named)]:
+        yield trigger_form(
+            visit, general, [Field("sweep", "Or one of the catalog", options=options)], "Start it"
+        )
+
+
+def index(visit: Visit) -> Page:
+    heads, more = visit.page_of(readable_heads(visit))
+    empty = Note(["No sweep has run yet. Trigger the DAG modelassay.sweep, or run `modelassay sweep NAME`."])
+    blocks = [*_forms(visit), Heading("The latest"), sweeps_table(heads) if heads else empty, more]
+    return Page(Document("Sweeps", "Many models and targets in one report.", blocks))
+
+
+def page(visit: Visit, sweep_id: str) -> Page:
+    if not readable_heads(visit, id=sweep_id):
+        raise missing(f"sweep {sweep_id}")
+    whole = Sweeps(visit.store).read(sweep_id)
+    dags = [evaluation_dag_id(each.cell.model.partition("@")[0], each.cell.target) for each in whole.outcomes]
+    readable = visit.access.readable(set(dags))
+    outcomes = [each for each, dag in zip(whole.outcomes, dags, strict=True) if dag in readable]
+    sweep = replace(whole, outcomes=outcomes, left_out=whole.left_out if visit.reads_all else {})
+    cells = {each.cell.key for each in outcomes if sweep.rules}
+    series = {each.check.series_id for each in outcomes if each.check}
+    found = [each for each in readable_regressions(visit) if each.series_id in series | cells]
+    runs = [each.run for each in outcomes if each.run and each.run.status == "done"]
+    is_paired = visit.pairs(runs)
+    document = sweep_report(sweep, found, visit.store.predictions if is_paired else None)
+    unseen = len(whole.outcomes) - len(outcomes)
+    links = [Rich("Accept a regression →", href="regressions")] * bool(found)
+    links += [Rich("Compare the cells sample by sample →", href=visit.here(paired=1))] * (
+        not is_paired and bool(runs[1:])
+    )
+    warning = Note([f"Cells whose DAG you may not read are left out: {unseen}."], "warn") if unseen else None
+    return Page(
+        replace(document, blocks=[warning, *document.blocks, Links(links)]), is_live=sweep.status == "running"
+    )
