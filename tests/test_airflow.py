@@ -6,11 +6,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import jwt
 import psutil
 import psycopg2
 import pytest
@@ -19,12 +22,16 @@ from conftest import isolate
 from playwright.sync_api import expect
 
 from modelassay.cli import serving
+from modelassay.cli.airflow_settings import Secrets
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.machine import machine
 from modelassay.store.store import Store
+from modelassay.store.watch import Watch
+from modelassay.workspace import Workspace
 from support.airflow import logged_in_page, up_on_postgres
 from support.colours import write_colours, write_laboured, write_manifest, write_troubled
 from support.command import MODELASSAY, modelassay, modelassay_json
+from support.pages import FROM_HERE, every_route
 from support.parts import ROOT
 from support.targets import TARGETS, eventually
 
@@ -68,6 +75,7 @@ def test_a_dropped_manifest_is_triggered_in_the_browser_and_ends_in_postgres(up,
     page.get_by_role("link", name="Report").first.click()
     report = page.frame_locator("iframe").locator("body")
     expect(report).to_contain_text("swatches, 5 samples")
+    report.get_by_role("link", name="Receipt").click()
     expect(report).to_contain_text("<script>alert(1)</script> {{ 7*7 }}")
     with closing(psycopg2.connect(up.server.database_url)) as database, database.cursor() as cursor:
         cursor.execute("SELECT value, html FROM metrics JOIN reports USING (run_id) WHERE name = 'top1'")
@@ -75,10 +83,7 @@ def test_a_dropped_manifest_is_triggered_in_the_browser_and_ends_in_postgres(up,
     # The first five are blue/2, blue/5, green/1, green/4 and green/7.
     assert (top1, '<svg class="plot"' in html) == (1.0, True)
     link = up.client.call("GET", f"{path}/taskInstances/analyze/links")["extra_links"]["Report"]
-    assert page.request.get(link).text() == html
-    with requests.Session() as stranger:
-        stranger.trust_env = False
-        assert stranger.get(link).status_code == 401
+    assert "swatches, 5 samples" in page.request.get(link).text()
 
 
 def test_a_broken_manifest_shows_its_error_and_hides_no_dag(up, page):
@@ -158,6 +163,113 @@ def test_a_sweep_keeps_the_results_beside_a_broken_model_and_ends_red(up):
     assert up.ended_run("modelassay.sweep.pair", 10)[1] == "failed"
     for name in ("lost", "pair"):
         (up.manifests / f"{name}.yaml").unlink()
+
+
+def write_shade(up, color):
+    claims = [{"metric": "top1", "value": "80.0%", "dataset": "swatches"}]
+    steps = [{"decode": {"color": color}}, {"center_crop": {"size": 8}}]
+    write_manifest(up.manifests, "model", "shade", extends="colours", claims=claims, preprocess=steps)
+
+
+def test_a_sweep_is_triggered_and_the_four_questions_answered_in_the_browser(up, page):
+    write_shade(up, "RGB")
+    fields = {"targets": ["local-cpu"], "matrix": {"scenario": ["none"]}, "regressions": {}}
+    write_manifest(up.manifests, "sweep", "shades", models=["shade"], **fields)
+    modelassay("sweep", "shades")
+    write_shade(up, "BGR")
+    eventually(lambda: "modelassay.sweep.shades" in up.dag_ids())
+    pages, asked = page.frame_locator("iframe").locator("body"), set()
+    page.on("request", lambda request: asked.add(urlsplit(request.url).netloc))
+
+    def follow(question, link):
+        """Two clicks."""
+        page.get_by_role("link", name="Models").click()
+        pages.locator("section").filter(has_text=question).get_by_role("link", name=link).first.click()
+
+    page.goto("/dags")
+    page.get_by_role("link", name="Models").click()
+    pages.get_by_role("link", name="Sweeps", exact=True).click()
+    pages.get_by_label("Or one of the catalog").select_option("shades")
+    pages.get_by_role("button", name="Start it").press("Enter")
+    expect(pages).to_contain_text("shades: 1 of 1 cells ran.")
+
+    follow("Which model should I ship?", "swatches")
+    expect(pages.locator(".note").first).to_contain_text(
+        re.compile(r"Best: (colours|first|second).*top1 80.00%")
+    )
+    follow("Does this claim hold?", "shade")
+    expect(pages.get_by_role("row").filter(has_text="refuted")).to_contain_text("40.000 points below it")
+    follow("Why is it slow?", "shade")
+    expect(pages).to_contain_text("The largest single cost is")
+    follow("What broke last night?", "accuracy")
+    expect(pages).to_contain_text("top1 fell from 80.00% to 40.00%")
+    expect(pages).to_contain_text("preprocess.decode.color: RGB → BGR")
+    assert asked <= {urlsplit(up.server.url).netloc, ""}
+
+    # Airflow's own choice of theme decides, and not the system's.
+    for theme, colour in (("dark", "rgb(14, 19, 34)"), ("light", "rgb(255, 255, 255)")):
+        page.evaluate(f"document.documentElement.style.colorScheme = '{theme}'")
+        expect(pages).to_have_css("background-color", colour)
+    page.goto("about:blank")
+
+
+def session_of(up, role=None):
+    """With the cookie that a login in this role would give."""
+    session = requests.Session()
+    session.trust_env = False
+    if role:
+        key, now = Secrets.of(Workspace.from_environment().airflow_home).signing_key, int(time.time())
+        claims = {
+            "sub": role,
+            "role": role,
+            "aud": "apache-airflow",
+            "iat": now,
+            "nbf": now,
+            "exp": now + 600,
+        }
+        session.cookies["_token"] = jwt.encode(claims, key, "HS512")
+    return session
+
+
+def test_no_route_answers_without_a_login(up):
+    names = {"run_id": modelassay_json("show", "shade")["run"], "position": 0, "name": "shade"}
+    names |= {"dataset": "swatches", "sweep_id": "x"}
+    with session_of(up) as stranger, session_of(up, "viewer") as viewer:
+        for method in ("GET", "POST"):
+            for path in [*every_route(method, **names), "openapi.json", "docs", "templates/site.css"]:
+                address = f"{up.server.url}/modelassay/{path}"
+                assert stranger.request(method, address, headers=FROM_HERE).status_code == 401, path
+                forged = stranger.request(method, address, headers={"Authorization": "Bearer a.b.c"})
+                assert forged.status_code == 403, path
+        sample = viewer.get(f"{up.server.url}/modelassay/runs/{names['run_id']}/samples/0")
+    assert sample.content == (up.manifests / "swatches/blue/2.png").read_bytes()
+
+
+def test_a_viewer_and_another_site_change_nothing_and_a_user_accepts(up, page):
+    def state():
+        dag_runs = up.client.call("GET", "/dags/modelassay.shade__local-cpu/dagRuns")["total_entries"]
+        return dag_runs, [each.id for each in Watch(Store(up.server.database_url)).regressions()]
+
+    before, [regression] = state(), Watch(Store(up.server.database_url)).regressions()
+    forms = {
+        "trigger": {"dag": "modelassay.shade__local-cpu"},
+        "accept": {"regression": regression.id, "run": regression.run_id},
+    }
+    assert list(forms) == every_route("POST")
+    elsewhere = [{"Sec-Fetch-Site": "same-site"}, {"Origin": "http://127.0.0.1:1"}, {"Origin": "null"}, {}]
+    for path, form in forms.items():
+        for role, headers in [("viewer", FROM_HERE), *(("admin", each) for each in elsewhere)]:
+            with session_of(up, role) as session:
+                reply = session.post(f"{up.server.url}/modelassay/{path}", form, headers=headers)
+            assert (reply.status_code, "another site" in reply.text) == (403, role == "admin")
+    with session_of(up, "viewer") as viewer:
+        shown = viewer.get(f"{up.server.url}/modelassay/regressions").text
+    assert (state(), regression.id in shown, "<button" in shown) == (before, True, False)
+
+    page.goto("/modelassay/regressions")
+    page.get_by_role("button", name="Accept its run as the baseline").click()
+    expect(page.locator("body")).to_contain_text("No open regressions")
+    assert state() == (before[0], [])
 
 
 def test_a_command_with_only_the_address_drives_it(up, tmp_path):

@@ -4,6 +4,8 @@ import pytest
 from airflow.sdk.exceptions import AirflowFailException
 from airflow.serialization.serialized_objects import DagSerialization
 
+from modelassay.analysis.diagnosis import wording
+from modelassay.analysis.diagnosis.records import read_result
 from modelassay.operators.diagnosis import build_diagnosis_dags
 from modelassay.store.diagnoses import Diagnoses
 from modelassay.store.store import Store
@@ -66,6 +68,5 @@ def test_the_tasks_store_one_diagnosis_even_where_they_run_twice(dags, workspace
         task.run = run
         result = task.execute(context)
     assert (result["run"], result["samples"], result["verdict"]) == (run, 9, "inconclusive")
-    assert "9 samples are too few to tell. About 280" in Diagnoses(Store(workspace.database_url())).page(
-        f"{GENERAL}/one"
-    )
+    [stored] = Diagnoses(Store(workspace.database_url())).latest(2, origin=f"{GENERAL}/one")
+    assert "9 samples are too few to tell. About 280" in wording.headline(read_result(stored))

@@ -1,0 +1,136 @@
+"""What needs no real run."""
+
+import pytest
+
+from modelassay.plugins import visit
+from modelassay.store.store import Store
+from support.markup import MARKUP, Parsed
+from support.pages import FROM_HERE, Visitor, client_of, every_route
+from support.stored_runs import store_runs
+
+DAG = "modelassay.m__t"
+LISTS = ["", "scoreboards", "claims", "speed", "regressions", "sweeps", "runs", "diagnoses", "compare"]
+
+
+@pytest.fixture
+def store(url, monkeypatch):
+    monkeypatch.setenv("MODELASSAY_DB", url)
+    return Store(url)
+
+
+def column(reply, name):
+    table = reply.json()
+    return [row[table["columns"].index(name)] for row in table["rows"]]
+
+
+def test_an_empty_page_says_what_to_do(store):
+    client = client_of(Visitor())
+    for path in LISTS:
+        text = Parsed(client.get(path).text).text
+        assert any(
+            words in text for words in ("modelassay run", "Trigger", "Unpause", "Give", "Tick", "Start one")
+        )
+
+
+def test_markup_in_a_name_or_an_error_stays_text(store):
+    names = dict.fromkeys(("model", "stack", "target", "task"), MARKUP) | {"fingerprint": "f", "error": None}
+    result = names | {"metrics": {MARKUP: 0.5}, "p90_ms": 9, "findings": [MARKUP]}
+    store_runs(store, [result, names | {"status": "failed", "error": MARKUP}])
+    client = client_of(Visitor())
+    for path in ("", "scoreboards", "scoreboards/d", "speed", "runs", "runs/r0", "runs/r1", "runs/r1/speed"):
+        page = Parsed(client.get(path).text)
+        assert (MARKUP in page.text, page.values("img", "src")) == (True, []), path
+    assert not Parsed(client.get("runs", params={"model": MARKUP, "format": MARKUP}).text).values(
+        "img", "src"
+    )
+
+
+def test_a_run_of_the_command_line_counts_as_its_pair_s_dag_s(store):
+    owners = [("m", None), ("m", DAG), ("m", "etl"), ("m", "modelassay.diagnose"), ("x", None), ("x", "etl")]
+    store_runs(store, [{"model": model, "dag": dag} for model, dag in owners])
+    for reads, seen in (((DAG,), ["r1", "r0"]), (("etl",), ["r5", "r2"])):
+        assert column(client_of(Visitor(reads)).get("runs?format=json"), "run") == seen
+
+
+def test_a_scoreboard_keeps_to_its_samples_and_limits(store):
+    figures = {"best": (0.9, 80), "middle": (0.8, 20), "useless": (0.7, 30), "quick": (0.6, 10)}
+    board = [
+        {"model": name, "metrics": {"top1": top1}, "p90_ms": ms, "fingerprint": "a", "purpose": "evaluation"}
+        for name, (top1, ms) in figures.items()
+    ]
+    apart = [
+        board[0] | {"model": "apart", "fingerprint": "b"},
+        board[0] | {"model": "again", "purpose": "diagnosis"},
+    ]
+    store_runs(store, [*board, *apart])
+    client = client_of(Visitor())
+    whole = client.get("scoreboards/d?format=json")
+    assert column(whole, "model") == list(figures)
+    assert column(whole, "Pareto front") == ["yes", "yes", "-", "yes"]
+    assert column(client.get("scoreboards/d?format=json&order=latency"), "p90 ms") == [10, 20, 30, 80]
+    assert (
+        "Best within the limits: middle, with top1 80.00% at 20.0 ms"
+        in client.get("scoreboards/d?latency=20").text
+    )
+    assert "No run keeps to these limits" in client.get("scoreboards/d?cost=5").text
+    assert column(client.get("scoreboards/d?samples=b&format=json"), "model") == ["apart"]
+
+
+def test_a_list_has_pages_and_its_export_has_all_or_refuses(store, monkeypatch):
+    store_runs(store, [{}] * 60)
+    client = client_of(Visitor())
+    second = Parsed(client.get("runs?skip=50").text)
+    assert [each for each in second.values("a", "href") if "runs/" in each] == [
+        f"/modelassay/runs/r{each}" for each in range(9, -1, -1)
+    ]
+    assert len(client.get("runs?skip=50&format=json").json()["rows"]) == 60
+    monkeypatch.setattr(visit, "MOST_EXPORTED", 59)
+    assert client.get("runs?format=csv").status_code == 400
+
+
+def test_a_run_without_results_has_every_view(store):
+    store_runs(store, [{"status": "failed", "error": "provision: no disk", "samples": None}])
+    client = client_of(Visitor())
+    for path in every_route("GET", run_id="r0", position=0, dataset="", sweep_id="", name=""):
+        if path.startswith("runs/r0"):
+            is_file = path.endswith(("trace.json", "samples/0"))
+            assert client.get(path).status_code == (404 if is_file else 200), path
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "message"),
+    [
+        ("runs?skip=-1", 400, '"skip" must be a number'),
+        ("runs?skip=1e99", 400, '"skip" must be a number'),
+        ("runs?model=%00", 400, "NUL"),
+        ("runs?format=xml", 400, 'unknown format "xml"'),
+        ("runs?format=csv", 400, "no table"),
+        ("catalog?q=top1>", 200, "top1"),
+        ("compare?" + "&".join(f"run={each}" for each in range(13)), 400, "at most 12 runs"),
+        ("runs/nothing", 404, "There is no run nothing"),
+        ("trigger", 404, "no such page"),
+    ],
+)
+def test_a_wrong_address_is_explained(path, status, message):
+    reply = client_of(Visitor()).get(path)
+    assert (reply.status_code, message in Parsed(reply.text).text) == (status, True)
+
+
+def test_a_form_becomes_a_dag_run_s_parameters():
+    sweeps = {"modelassay.sweep": False, "modelassay.sweep.own": False, "modelassay.sweep.nightly": True}
+    visitor = Visitor(dags={DAG: False, "etl": False, **sweeps})
+
+    def post(**form):
+        return client_of(visitor).post("trigger", data=form, headers=FROM_HERE, follow_redirects=False)
+
+    started = post(dag=DAG, sample="20", dataset="", trace="layer")
+    assert started.headers["location"] == f"/modelassay/report?dag={DAG}&run=manual%2B1"
+    for name in ("own", "nightly"):
+        post(dag="modelassay.sweep", sweep=name)
+    refused = [post(dag="etl"), post(dag="modelassay.sweep.nightly"), post(dag=DAG, sample="1.5")]
+    assert [each.status_code for each in refused] == [403, 400, 400]
+    assert [(path, body["conf"]) for _, path, body in visitor.calls] == [
+        (f"/dags/{DAG}/dagRuns", {"sample": 20, "trace": "layer"}),
+        ("/dags/modelassay.sweep.own/dagRuns", {}),
+        ("/dags/modelassay.sweep/dagRuns", {"sweep": "nightly"}),
+    ]
