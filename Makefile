@@ -6,7 +6,7 @@ PARTS := $(addprefix tests/,analysis artifacts cli datasets modalities runner ru
 # uv compiles nothing, so with this set every process would compile Airflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-parts test-whole test-quick test-long reference bench lint install
+.PHONY: demo test test-parts test-whole test-quick test-long reference bench docs lint install
 
 demo: $(INSTALLED)
 	$(BIN)/modelassay demo
@@ -32,6 +32,9 @@ reference: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(CASES)
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -77,9 +77,13 @@ Name = Annotated[str, AfterValidator(_name)]
 
 class Manifest(Frozen):
     schema_version: Annotated[int, AfterValidator(_schema_version)] = Field(1, alias="schema")
+    """The version of the manifest format."""
     name: Name
+    """Up to 100 letters, digits, `.`, `-` and `_`, with a letter or digit at each end, and no `__` or
+    `..`."""
     version: Annotated[str, AfterValidator(_version)] = "1.0.0"
-    """`name@version` picks this one; a bare name picks the highest."""
+    """As in PEP 440. `name@version` picks this one; a bare name picks the highest."""
     extends: str | None = None
     """A manifest of the same kind, whose top-level keys this one inherits."""
     description: str | None = None
+    """Free text."""

@@ -31,12 +31,15 @@ Figure = Annotated[str, AfterValidator(_figure)]
 
 class Claim(Frozen):
     metric: str
+    """What was measured."""
     value: Figure
-    """As it was published, such as 80.38% or 0.8038: its digits set the default tolerance."""
+    """As it was published, such as 80.38% or 0.8038. A bare 80.38 is refused, unless the metric is no
+    fraction."""
     dataset: Name
-    """The dataset on which the figure was published."""
+    """The dataset on which the figure was published. It is judged on no other."""
     tolerance: Figure | None = None
-    """The largest difference that still reproduces it, in the metric's units."""
+    """The largest difference that still reproduces it: 0.5% or 0.005 for half a point. The default is 0.1% of
+    the value, plus half of its last printed digit."""
     source: str | None = None
     """Where it was published."""
 

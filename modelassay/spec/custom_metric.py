@@ -20,9 +20,11 @@ FunctionName = Annotated[str, AfterValidator(_identifier)]
 
 class CustomMetric(Source):
     name: Name
+    """Under which it is stored and claimed."""
     function: FunctionName
     """Takes a sample's answer and its label, and returns a number. It runs only inside the stack."""
     higher_is_better: bool
+    """Which way comparisons, gates and regression checks read it."""
     options: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments of the function."""
     needs: list[str] = Field(default_factory=list)

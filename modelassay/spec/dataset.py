@@ -28,13 +28,17 @@ def _label_pattern(pattern: str) -> str:
 class Dataset(Source, Manifest):
     kind: Literal["dataset"]
     task: Task
+    """It decides which formats can hold the data."""
     license: str | None = None
+    """Free text."""
     source: Location = ""
+    """The samples, as a source."""
     obtain: str | None = None
     """In place of `source`, for data that can't be downloaded freely: how to get it."""
     format: Annotated[
         str, registered_in(DATASET_FORMATS), Field(json_schema_extra=choices_of(DATASET_FORMATS))
     ]
+    """How the samples and labels are stored."""
     labels: ShortSource | None = None
     """The file or folder of labels, for a format that keeps them apart."""
     columns: dict[str, str] | None = None
@@ -50,6 +54,7 @@ class Dataset(Source, Manifest):
     sample_of: Name | None = None
     """Asserts that this is a random sample of that dataset, so that claims on it can be judged."""
     shard_size: PositiveInt = 250
+    """Samples in a shard, which is the unit of resuming and of sharing work among slots."""
 
     @model_validator(mode="after")
     def _keys_fit_the_format(self) -> Self:

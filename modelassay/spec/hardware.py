@@ -52,7 +52,7 @@ class Hardware(Frozen):
     accelerator: Accelerator | None = None
     """cuda, fpga or a name of your own. Models run on it, or fail."""
     memory: Memory | None = None
-    """The least that the machine has."""
+    """The least that the machine has, such as 16Gi."""
     labels: Labels = Field(default_factory=dict)
     """For `requires` to match. On a cluster they select the nodes too."""
     emulated: bool = False
@@ -61,7 +61,11 @@ class Hardware(Frozen):
 
 class Requirements(Frozen):
     arch: _Arches = ()
-    """Any of these."""
+    """Any of these. `amd64` and `aarch64` are understood too."""
     accelerator: Accelerator | None = None
+    """cuda, fpga or a name of your own."""
     memory: Memory | None = None
+    """At least this in `resources.memory`, else in `hardware.memory`. A unit is required: Ki, Mi, Gi, Ti, k,
+    M, G or T."""
     labels: Labels = Field(default_factory=dict)
+    """Each of these, in `hardware.labels` or `kubernetes.node_selector`."""

@@ -59,8 +59,9 @@ class Framework(Frozen):
         AfterValidator(_known_framework),
         Field(json_schema_extra=lambda schema: schema.update(enum=known_frameworks())),
     ]
+    """`caffe2`, `cntk`, `mxnet` and `tensorrt` are valid, and have no runtime."""
     version: Annotated[str, AfterValidator(_version_range)] | None = None
-    """A PEP 440 range that the stack's framework must fit."""
+    """A PEP 440 range that the stack's framework must fit, such as `">=2.13,<3"`."""
 
     @property
     def has_runtime(self) -> bool:
@@ -111,11 +112,16 @@ _ShortQuantize = Annotated[
 
 class Checkpoint(Frozen):
     format: str
+    """PyTorch: `transformers`, `timm`, `torch-export`, `torchscript`, `state-dict`. TensorFlow:
+    `saved-model`, `frozen-graph`, `keras`, `keras-hub`. ONNX Runtime: `onnx`. Caffe: `caffemodel`."""
     source: Location | None = None
+    """The weights, as a source."""
     member: Member | None = None
+    """A file or folder inside the archive that `source` names."""
     sha256: Sha256 | None = None
+    """Of the file that is read."""
     md5: Md5 | None = None
-    """Of the file that is read, where its publisher gives no sha256."""
+    """Where its publisher gives no sha256. A run verifies it; mirrors and the cache don't go by it."""
     graph: ShortGraph | None = None
     """For `caffemodel`: the network's prototxt."""
     export_from: str | None = None
@@ -167,29 +173,38 @@ class Output(Frozen):
 class Model(Manifest):
     kind: Literal["model"]
     task: Task
+    """It decides the steps, the metrics and the formats of the data."""
     license: str | None = None
+    """Free text."""
     framework: Framework
     stack: str | None = None
-    """The default is the framework's default stack."""
+    """The default is the framework's default stack (for `timm`, `pytorch-2.14-vision`) if it fits the range,
+    else the only one that does."""
     requires: Requirements = Requirements()
     """What a target must have."""
     model: Checkpoint
     precision: Precision = "float32"
-    """float32 takes no shortcut, such as TF32 on a GPU."""
+    """`float32` is as stored, with no shortcut. `tf32` is only for `cuda`; `float16` and `bfloat16` only for
+    the formats `transformers`, `timm` and `state-dict`."""
     preprocess: tuple[Step, ...] = Field(min_length=1)
+    """Steps, in order."""
     postprocess: tuple[Step, ...] = Field((), validate_default=True)
     """Custom steps, and then how the task reads the outputs, where it has a choice."""
     input: Input = Input()
     output: Output = Output()
     labels: ClassNames | None = None
-    """The class names in the order of the outputs: a list, or a file of one a line."""
+    """The class names in the order of the outputs: a list, or a source of one a line. The default is the
+    checkpoint's."""
     label_map: dict[str, str] = Field(default_factory=dict)
-    """The dataset's label for each class name of the model."""
+    """The dataset's label for each class name of the model, many to one."""
     batch_size: PositiveInt | None = None
+    """While scoring. The default suits the model."""
     dataset: str | None = None
     """The dataset that is used unless a run names another."""
     metrics: tuple[MetricChoice, ...] | None = Field(None, min_length=1)
+    """Names of the task's metrics, and your own. Those that are claimed are always scored."""
     claims: tuple[Claim, ...] = ()
+    """Published figures."""
 
     @field_validator("preprocess")
     @classmethod

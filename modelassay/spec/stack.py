@@ -63,21 +63,25 @@ _Packages = tuple[Annotated[str, AfterValidator(_requirement)], ...]
 class Stack(Manifest):
     kind: Literal["stack"]
     framework: FrameworkName
+    """Whose models it runs."""
     python: Annotated[str, AfterValidator(_python)] = "3.11"
+    """3.11 or later."""
     packages: _Packages = ()
-    """Requirements, resolved once into a lock with hashes."""
+    """Requirements, the framework's among them, resolved at first use into a lock with hashes."""
     floating: bool = False
     """Resolve the packages again for every run, to follow their newest versions."""
     accelerators: dict[str, _Packages] = Field(default_factory=dict)
-    """For each accelerator, the requirements that take the place of the framework's own."""
+    """For each accelerator, the requirements that replace the framework's own, and any of `packages` with the
+    same name: `cuda: [onnxruntime-gpu==1.32.0]`."""
     requires: Requirements = Requirements()
     """What a target must have."""
     image: ImageName | None = None
-    """For containers: an image that you keep yourself, in place of the one built from `packages`."""
+    """For containers: an image that you keep yourself, in place of the one built from `packages`. It is not
+    locked. Without `packages` or `interpreter`, the stack suits no local target."""
     index: Annotated[str, AfterValidator(_index)] | None = None
     """A package index to search as well as those of your pip settings."""
     interpreter: Annotated[str, AfterValidator(beside_manifest)] | None = None
-    """In place of `packages`: the Python of an environment that you keep yourself."""
+    """In place of `packages` and `index`: the Python of an environment that you keep yourself."""
 
     @model_validator(mode="after")
     def _provides_its_framework(self) -> Self:

@@ -110,17 +110,21 @@ class Exclusion(_Axes):
 class Sweep(Manifest):
     kind: Literal["sweep"]
     models: tuple[str, ...] = Field(min_length=1)
-    """Names, or patterns with `*`."""
+    """Names, or patterns with `*`. A pattern takes shipped models only where it fits none of yours."""
     targets: tuple[str, ...] = Field(min_length=1)
+    """Likewise."""
     matrix: Matrix = Matrix()
+    """Every combination of these lists is a cell. Stacks and datasets may be patterns."""
     exclude: tuple[Exclusion, ...] = ()
+    """Each item leaves out the cells that fit all its keys. Names may be patterns."""
     settings: Common = Common()
+    """For every cell, as the options of `run`."""
     concurrency: int = Field(DEFAULT_CONCURRENCY, ge=1, le=1024)
-    """How many cells Airflow runs at once."""
+    """How many cells Airflow runs at once. On one machine, 1 disturbs timings least."""
     schedule: Annotated[str, AfterValidator(_cron)] | None = None
-    """A cron expression, in Airflow's time zone."""
+    """Five cron fields, in Airflow's time zone."""
     regressions: Rules | None = None
-    """With this or a schedule, every run is checked for regressions."""
+    """The smallest changes that matter. With this or a schedule, every run is checked for regressions."""
 
     @field_validator("regressions", mode="before")
     @classmethod

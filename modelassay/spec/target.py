@@ -70,7 +70,9 @@ class Resources(Frozen):
     __pydantic_extra__: dict[str, PositiveInt] = Field(init=False)
 
     cpus: float | None = Field(None, ge=0.01, le=4096)
+    """A CFS quota."""
     memory: Memory | None = None
+    """With no swap."""
 
     @model_validator(mode="before")
     @classmethod
@@ -89,16 +91,20 @@ class Resources(Frozen):
 
 class ExecutionProvider(Frozen):
     name: str
+    """As ONNX Runtime calls it."""
     options: dict[str, str] = Field(default_factory=dict)
+    """Passed on to it."""
 
 
 class Docker(Frozen):
     url: Annotated[str, _address("unix", "tcp", "https", "http")] | None = None
-    """The engine. The default is that of DOCKER_HOST, or else of Docker's current context."""
+    """The engine, as unix:// or tcp://. The default is that of DOCKER_HOST, or else of Docker's current
+    context. DOCKER_TLS_VERIFY and DOCKER_CERT_PATH are honoured."""
     base_image: ImageName | None = None
-    """It must hold the stack's Python. The default is the official slim image of that Python."""
+    """It must hold the stack's Python, and glibc 2.36 or later. The default is
+    `python:VERSION-slim-bookworm`."""
     python: str = "python3"
-    """The command that starts Python in the image."""
+    """The command that starts Python in the image. An entry point must run its arguments."""
     dockerfile: _File | None = None
     """Your own, in place of containers/stack.Dockerfile."""
     build_network: str | None = None
@@ -109,26 +115,33 @@ class Docker(Frozen):
 
 class Kubernetes(Frozen):
     connection: str = "kubernetes_default"
-    """An Airflow connection."""
+    """An Airflow connection. Without one: the worker's service account, else KUBECONFIG."""
     namespace: str | None = None
+    """Of the pods."""
     node_selector: Labels = Field(default_factory=dict)
+    """Labels that a node must have."""
     pod_template: _File | None = None
-    """A Pod in YAML, for a service account, pull secrets, tolerations or volumes."""
+    """A file with a Pod, for a service account, pull secrets, tolerations or volumes. It is stored in
+    receipts, so refer to secrets and write none."""
     volume_claim: str | None = None
     """The claim whose root is the `artifacts` folder."""
     s3_endpoint: Annotated[str, _address("https", "http")] | None = None
     """The S3 server's address as pods see it, where that isn't the workers'."""
     pending_timeout: Duration = "10m"
-    """How long a pod may take to be scheduled, and then to start."""
+    """How long a pod may take to be scheduled, and again to start. Queueing behind modelassay's pods in the
+    same namespace doesn't count."""
 
 
 class Target(Manifest):
     kind: Literal["target"]
     launcher: LauncherName
+    """Where the runner is started."""
     enabled: bool = True
     """A target that is not enabled has no DAGs."""
     hardware: Hardware = Hardware()
     resources: Resources = Resources()
+    """Hard limits for each container. Other keys, as DOMAIN/NAME, count devices: with cuda, the default is
+    one `nvidia.com/gpu`, and Docker knows no other."""
     slots: int = Field(1, ge=1, le=256)
     """How many processes may score shards side by side."""
     threads: PositiveInt | None = None
@@ -136,7 +149,7 @@ class Target(Manifest):
     price_per_hour: PositiveFloat | None = None
     """Of what one runner has, in any currency. Timings then state the cost of a million samples."""
     timeout: Duration | None = None
-    """For each process."""
+    """For each process, such as 90s, 10m or 2h. With none, it is stopped after 6 hours with no output."""
     queue: str | None = None
     """The Airflow queue of its tasks."""
     stacks: dict[FrameworkName, str] = Field(default_factory=dict)
@@ -144,9 +157,10 @@ class Target(Manifest):
     execution_providers: tuple[ExecutionProvider, ...] = ()
     """For ONNX Runtime, the preferred first."""
     artifacts: _Artifacts | None = None
-    """A folder or s3://BUCKET/PREFIX that all its tasks reach. The default is MODELASSAY_ARTIFACTS."""
+    """A folder or s3://BUCKET/PREFIX that all its tasks reach. The default is MODELASSAY_ARTIFACTS, else the
+    workspace."""
     registry: Annotated[str, AfterValidator(_registry)] | None = None
-    """Where images are pushed and pulled."""
+    """Where images are pushed and pulled: HOST[:PORT][/FOLDER]."""
     docker: Docker = Docker()
     """On a cluster, how images are built."""
     kubernetes: Kubernetes = Kubernetes()
