@@ -120,7 +120,8 @@ def with_interval(metric: MetricResult | Estimate | None) -> str:
     if not metric:
         return ABSENT
     scale = metric.scale if isinstance(metric, MetricResult) else "share"
-    text = f"{shown(metric.value, scale)} ({shown_range(metric.low, metric.high, scale)})"
+    interval = shown_range(metric.low, metric.high, scale) if metric.low < metric.high else "no interval"
+    text = f"{shown(metric.value, scale)} ({interval})"
     return Rich(text, data={"": metric.value, "low": metric.low, "high": metric.high})
 
 
