@@ -1,0 +1,64 @@
+"""What each release offered and stored, against today's code."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from modelassay import __version__
+from modelassay.cli.main import main
+from releases.surface import surface
+
+RECORDS = sorted(Path(__file__).parent.glob("[0-9]*"))
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("record", RECORDS, ids=lambda each: each.name)]
+
+
+@pytest.fixture
+def printed(record, workspace):
+    """With the release's workspace and manifests in place of the test's own."""
+    with tarfile.open(record / "workspace.tar.xz") as archive:
+        archive.extractall(workspace.home.parent, filter="data")
+    text = Path("printed.json").read_text()
+    return json.loads(text.replace(json.loads(text)["home"], str(workspace.home)))["commands"]
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*words):
+        assert main([*map(str, words), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def with_keys_of(old, new):
+    """JSON may gain keys."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: with_keys_of(old[key], value) for key, value in new.items() if key in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(with_keys_of, old, new))
+    return new
+
+
+def test_nothing_public_is_gone(record):
+    assert __version__ in {each.name for each in RECORDS}
+    assert set((record / "surface.txt").read_text().splitlines()) - surface() == set()
+
+
+def test_the_workspace_reads_as_it_did(printed, command):
+    for words, old in printed:
+        assert with_keys_of(old, command(*words)) == old
+    for name in ("colours", "watched", "words", "means"):
+        for kind in ("html", "markdown"):
+            command("report", name, "--format", kind, "--out", "report")
+            assert name in Path("report").read_text()
+        command("trace", name, "--format", "otlp", "--out", "trace")
+        assert b"predict" in Path("trace").read_bytes()
+
+
+def test_its_series_goes_on_and_its_runs_and_bundle_reproduce(record, printed, command):
+    command("sweep", "nightly")
+    assert [each["state"] for each in command("regressions", "--all")["regressions"]] == ["open"]
+    for original in ("means", record / "colours.assay"):
+        assert command("reproduce", original, "--files", "manifests", "--yes")["verdict"] != "different"
