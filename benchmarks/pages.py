@@ -99,7 +99,8 @@ def _statements() -> Iterator[str]:
         SELECT sweep, number, cell, {origin} FROM planned p"""
     yield "INSERT INTO series SELECT key, cell, id FROM planned WHERE night = 1"
     yield """INSERT INTO checks
-        (id, series_id, run_id, baseline_id, sweep, cell_key, verdict, created_at, notes, figures, speed_settled)
+        (id, series_id, run_id, baseline_id, sweep, cell_key, verdict, created_at,
+        notes, figures, speed_settled)
         SELECT id, key, id, 'run-' || number || '-1', 'nightly-' || data, key,
         CASE WHEN fails THEN 'failed' ELSE 'ok' END, at, '[]', '{}', true FROM planned"""
     yield f"""INSERT INTO regressions
@@ -170,7 +171,8 @@ def main() -> None:
         write_manifests(manifests := Path(home, "manifests"))
         with AirflowServer(workspace, [manifests], None, postgres=True), requests.Session() as session:
             fill(workspace, modelassay("run", "resnet-50-onnx", "--trace", "layer", "--repeats", 1)["run"])
-            assert (server := workspace.running_server())
+            server = workspace.running_server()
+            assert server
             login = {"username": server.user, "password": server.password}
             client = AirflowClient(server.url, login=(server.user, server.password))
             while client.call("GET", "/dags?limit=1")["total_entries"] < MODELS * TARGETS:

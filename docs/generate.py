@@ -17,7 +17,9 @@ _SHARED_KEYS = ("schema", "name", "version", "extends", "description")
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(' '.join(each.split()) for each in cells)} |" for cells in _escaped(lines))
+    return "\n".join(
+        f"| {' | '.join(' '.join(each.split()) for each in cells)} |" for cells in _escaped(lines)
+    )
 
 
 def _escaped(lines: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -42,12 +44,17 @@ def _argument(action: argparse.Action) -> str:
 
 def commands_page() -> Iterator[str]:
     yield "# Commands"
-    yield "Every command takes `--help`, and `-v` to show what the frameworks print. [The command line](cli.md) has the rest."
+    yield (
+        "Every command takes `--help`, and `-v` to show what the frameworks print. "
+        "[The command line](cli.md) has the rest."
+    )
     for command in commands():
         yield f"## `{command.prog.removeprefix('modelassay ')}`"
         yield f"{command.description[0].upper()}{command.description[1:]}."
         own = (each for each in command._actions if not set(each.option_strings) & set(_SHARED_FLAGS))
-        ordered = sorted(own, key=lambda each: (bool(each.option_strings), each.dest in ("json", "manifests")))
+        ordered = sorted(
+            own, key=lambda each: (bool(each.option_strings), each.dest in ("json", "manifests"))
+        )
         if rows := [(f"`{_argument(each)}`", (each.help or "").replace("%%", "%")) for each in ordered]:
             yield _table(["Argument", "Meaning"], rows)
 
@@ -89,8 +96,8 @@ def _key_row(path: str, is_required: bool, schema: Json, choices: Sequence[str])
 def keys_page() -> Iterator[str]:
     yield "# Manifest keys"
     yield (
-        "Keys in bold are required wherever their parent is given, unless they are inherited. `[]` marks the items "
-        "of a list. Unknown keys are refused. [Manifests](manifests.md) has the rules."
+        "Keys in bold are required wherever their parent is given, unless they are inherited. "
+        "`[]` marks the items of a list. Unknown keys are refused. [Manifests](manifests.md) has the rules."
     )
     definitions, header = manifest_schema()["$defs"], ["Key", "Default", "Meaning"]
     found = {name: list(keys(definitions[kind.__name__], definitions)) for name, kind in KINDS.items()}
@@ -104,7 +111,9 @@ def keys_page() -> Iterator[str]:
 
 def pages() -> dict[Path, str]:
     made = {"commands.md": commands_page(), "manifest-keys.md": keys_page()}
-    return {Path(__file__).with_name(name): "\n\n".join([_NOTICE, *parts]) + "\n" for name, parts in made.items()}
+    return {
+        Path(__file__).with_name(name): "\n\n".join([_NOTICE, *parts]) + "\n" for name, parts in made.items()
+    }
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from support.answers import pairs_of
 
 def timing(ms, threads=1, busy=0):
     known = {"scenario": "single-stream", "scope": "end-to-end", "duration": "short", "emulated": False}
-    known |= {"p50_ms": ms, "p90_ms": ms, "threads": threads, "interference": {"other programs": busy}}
+    known |= {"p50_ms": ms, "p90_ms": ms, "threads": threads, "interference": {"other_load": busy}}
     return Timing(**dict.fromkeys((each.name for each in fields(Timing)), 0) | known)
 
 

@@ -27,7 +27,9 @@ def fill_workspace(manifests):
     write_manifest(manifests, "model", "watched", extends="colours")
     cells = {"models": ["watched"], "targets": ["local-cpu"], "matrix": {"scenario": ["none"]}}
     write_manifest(manifests, "sweep", "nightly", **cells, regressions={})
-    modelassay("run", "colours", "--repeats", 2, "--trace", "hardware", "--mode", "both", "--layer-benchmarks")
+    modelassay(
+        "run", "colours", "--repeats", 2, "--trace", "hardware", "--mode", "both", "--layer-benchmarks"
+    )
     modelassay("sweep", "nightly")
     bgr = [{"decode": {"color": "BGR"}}, {"center_crop": {"size": 8}}]
     write_manifest(manifests, "model", "watched", extends="colours", preprocess=bgr)
@@ -47,7 +49,9 @@ def fill_workspace(manifests):
     modelassay("run", "means", "--scenario", "none")
 
     (manifests / "broken.onnx").write_text("This is no model.")
-    write_manifest(manifests, "model", "broken", extends="colours", model={"format": "onnx", "source": "broken.onnx"})
+    write_manifest(
+        manifests, "model", "broken", extends="colours", model={"format": "onnx", "source": "broken.onnx"}
+    )
     modelassay("run", "broken", status=2)
 
 
