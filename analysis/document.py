@@ -7,7 +7,7 @@ from typing import Literal
 
 from modelassay.analysis.plots import Chart
 from modelassay.analysis.tables import Rich, Table, Tone
-from modelassay.analysis.timeline_window import Window
+from modelassay.analysis.tracing.timeline_window import Window
 
 
 @dataclass(frozen=True)

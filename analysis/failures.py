@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from modelassay.analysis.answers import mistakes
+from modelassay.analysis.comparing.reproduction import rescored
 from modelassay.analysis.metrics.lookup import metric_of
-from modelassay.analysis.reproduction import rescored
 from modelassay.analysis.statistics import percentile, wilson
 from modelassay.analysis.tables import Table, shortened, with_interval
 from modelassay.protocols import Estimate

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from modelassay.analysis import charts, profile_charts, profile_tables, tables
+from modelassay.analysis import charts, tables
 from modelassay.analysis.claims import diagnose_command, is_refuted
-from modelassay.analysis.comparison import Group
+from modelassay.analysis.comparing.comparison import Group
 from modelassay.analysis.document import (
     Block,
     Columns,
@@ -18,9 +18,10 @@ from modelassay.analysis.document import (
     Tiles,
 )
 from modelassay.analysis.failures import failure_blocks
-from modelassay.analysis.layer_comparison import difference_blocks
 from modelassay.analysis.receipts import receipt_table
 from modelassay.analysis.timing_tables import mebibytes, shown_rate, timing_blocks
+from modelassay.analysis.tracing import profile_charts, profile_tables
+from modelassay.analysis.tracing.layer_comparison import difference_blocks
 from modelassay.analysis.units import shown, shown_range
 from modelassay.protocols import Json
 from modelassay.store.profile_records import Profile

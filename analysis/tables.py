@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from tabulate import tabulate
 
-from modelassay.analysis.comparison import Group, Pairing
+from modelassay.analysis.comparing.comparison import Group, Pairing
 from modelassay.analysis.timings import is_disturbed
 from modelassay.analysis.units import as_published, scale_in, shown, shown_range
 from modelassay.errors import printable

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.common import context_of, modelassay
-from modelassay.analysis.ratios import round_ratio
+from modelassay.analysis.comparing.ratios import round_ratio
 from modelassay.pipeline.interleaving import Configuration, turns
 from modelassay.pipeline.launchers.local import LocalLauncher
 from modelassay.pipeline.machine import machine

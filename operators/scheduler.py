@@ -13,7 +13,7 @@ from modelassay.pipeline.machine import sleep_through_timing
 # Well inside the 30 s after which it would be taken for dead.
 LONGEST_IDLE_S = 5
 _PRELOADED = (
-    "analysis.sweep_report",
+    "analysis.sweeps.sweep_report",
     "operators.builder",
     "operators.sweep_dags",
     "pipeline.alerts",

@@ -130,7 +130,7 @@ class ReportOperator(WorkOperator):
     operator_extra_links = (ReportLink(),)
 
     def _work(self, context: Context, workspace: Workspace, store: Store, patience: Patience) -> None:
-        from modelassay.analysis.sweep_tables import headline
+        from modelassay.analysis.sweeps.sweep_tables import headline
         from modelassay.pipeline import sweeping
 
         summary = sweeping.report(workspace, store, _sweep_id(context), patience)

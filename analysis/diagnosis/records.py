@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from modelassay.analysis import ratios
+from modelassay.analysis.comparing import ratios
 from modelassay.analysis.diagnosis.gains import Flips
 from modelassay.protocols import Estimate, Json
 from modelassay.store.records import ClaimResult

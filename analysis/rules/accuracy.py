@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from modelassay.analysis.comparison import Pairing, Pairs, pair
+from modelassay.analysis.comparing.comparison import Pairing, Pairs, pair
+from modelassay.analysis.comparing.reproduction import rescored
 from modelassay.analysis.metrics.lookup import is_custom, metric_of
-from modelassay.analysis.reproduction import rescored
 from modelassay.analysis.rules.judgement import Conclusion, Judgement
 from modelassay.analysis.units import allowance, shown
 from modelassay.errors import listing

@@ -13,7 +13,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from modelassay.analysis import ratios, tables
+from modelassay.analysis import tables
+from modelassay.analysis.comparing import ratios
 from modelassay.analysis.timings import EMULATED
 from modelassay.cli.drafting import resolve_arguments
 from modelassay.cli.output import print_blocks, print_json

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from modelassay.analysis import tables
-from modelassay.analysis.comparison import Group
-from modelassay.analysis.explanation import explanation_blocks
+from modelassay.analysis.comparing.comparison import Group
+from modelassay.analysis.comparing.explanation import explanation_blocks
 from modelassay.analysis.units import shown
 from modelassay.cli.main import REFUTED
 from modelassay.cli.output import print_blocks, print_json

@@ -5,9 +5,10 @@ import shlex
 from argparse import Namespace
 from collections.abc import Sequence
 
-from modelassay.analysis import comparison, tables
-from modelassay.analysis.budgets import Choice, choice_text, choose
+from modelassay.analysis import tables
 from modelassay.analysis.claims import is_refuted
+from modelassay.analysis.comparing import comparison
+from modelassay.analysis.comparing.budgets import Choice, choice_text, choose
 from modelassay.analysis.units import as_published, scale_in
 from modelassay.cli.dispatch import URL_VARIABLE, Order, evaluate, is_elsewhere
 from modelassay.cli.drafting import resolve_arguments, save_folder

@@ -4,11 +4,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from modelassay.analysis import ratios
-from modelassay.analysis.comparison import aligned
-from modelassay.analysis.drops import CONFIDENCE
-from modelassay.analysis.gate_report import Gate, gate_blocks, gate_junit, gate_markdown
-from modelassay.analysis.gating import SpeedCheck, check_drop, check_speed
+from modelassay.analysis.comparing import ratios
+from modelassay.analysis.comparing.comparison import aligned
+from modelassay.analysis.comparing.drops import CONFIDENCE
+from modelassay.analysis.comparing.gate_report import Gate, gate_blocks, gate_junit, gate_markdown
+from modelassay.analysis.comparing.gating import SpeedCheck, check_drop, check_speed
 from modelassay.analysis.units import allowance, factor
 from modelassay.cli.ab import both_requests, race
 from modelassay.cli.drafting import resolve_arguments

@@ -4,7 +4,7 @@ import logging
 import re
 from argparse import Namespace
 
-from modelassay.analysis import regression_tables as wording
+from modelassay.analysis.sweeps import regression_tables as wording
 from modelassay.cli.main import REFUTED
 from modelassay.cli.output import print_blocks, print_json
 from modelassay.errors import InputError, unknown

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from modelassay.analysis import comparison, failures, tables
+from modelassay.analysis import failures, tables
 from modelassay.analysis.answers import mistakes
-from modelassay.analysis.layer_comparison import difference_blocks, traced_pairs, type_differences
-from modelassay.analysis.profile_tables import conditions, profile_tables
-from modelassay.analysis.receipt_differences import differences
+from modelassay.analysis.comparing import comparison
+from modelassay.analysis.comparing.receipt_differences import differences
 from modelassay.analysis.receipts import receipt_table
+from modelassay.analysis.tracing.layer_comparison import difference_blocks, traced_pairs, type_differences
+from modelassay.analysis.tracing.profile_tables import conditions, profile_tables
 from modelassay.cli.output import group_blocks, print_blocks, print_json, run_blocks
 from modelassay.errors import InputError
 from modelassay.files import hash_json, write_atomically
@@ -121,7 +122,7 @@ def comparison_json(groups: Sequence[comparison.Group], workspace: Workspace) ->
 
 
 def compare(arguments: Namespace) -> int:
-    from modelassay.analysis.explanation import differences_block, explanation_blocks
+    from modelassay.analysis.comparing.explanation import differences_block, explanation_blocks
     from modelassay.pipeline.context import RunContext
     from modelassay.pipeline.explaining import explain
 
@@ -192,7 +193,7 @@ def report(arguments: Namespace) -> int:
 
 @machine(alone=False)
 def trace(arguments: Namespace) -> int:
-    from modelassay.analysis.trace_formats import chrome_trace, otlp_trace
+    from modelassay.analysis.tracing.trace_formats import chrome_trace, otlp_trace
     from modelassay.pipeline.context import OTLP_FILE, RunContext
 
     workspace, store = open_workspace()

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 
-from modelassay.analysis.comparison import compare
+from modelassay.analysis.comparing.comparison import compare
 from modelassay.cli.airflow_server import AirflowServer, airflow_for
 from modelassay.cli.output import group_blocks, print_blocks, print_json
 from modelassay.cli.results import comparison_json

@@ -7,7 +7,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from modelassay.analysis import regression_tables, sweep_tables, tables
+from modelassay.analysis import tables
+from modelassay.analysis.sweeps import regression_tables, sweep_tables
 from modelassay.cli.dispatch import URL_VARIABLE
 from modelassay.cli.main import BAD_INPUT, REFUTED, RUN_FAILED
 from modelassay.cli.output import print_blocks, print_json

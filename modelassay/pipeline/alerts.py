@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from modelassay.analysis.regression_tables import regression_json, regression_text
+from modelassay.analysis.sweeps.regression_tables import regression_json, regression_text
 from modelassay.errors import InputError, RunError
 from modelassay.pipeline.sweeping import open_regressions
 from modelassay.store.store import Store

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from modelassay.analysis.receipt_differences import Receipt, differences
+from modelassay.analysis.comparing.receipt_differences import Receipt, differences
 from modelassay.analysis.rules.accuracy import AccuracyJudgement, judge_accuracy
 from modelassay.analysis.rules.causes import flipped, slowed_types
 from modelassay.analysis.rules.figures import figures_of, peaks, speeds

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from modelassay.analysis.traces import Track
+from modelassay.analysis.tracing.traces import Track
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.store import ArtifactStore, open_store
 from modelassay.artifacts.usage import Hold

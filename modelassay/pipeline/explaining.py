@@ -11,11 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelassay.analysis.comparison import Pairs, aligned, flips
-from modelassay.analysis.distances import Distance, Rows, among_best_scores, distance, shared_columns
-from modelassay.analysis.explanation import Explanation
-from modelassay.analysis.parting import LABELS, Parting, Trail, first_parting
-from modelassay.analysis.receipt_differences import differences
+from modelassay.analysis.comparing.comparison import Pairs, aligned, flips
+from modelassay.analysis.comparing.distances import (
+    Distance,
+    Rows,
+    among_best_scores,
+    distance,
+    shared_columns,
+)
+from modelassay.analysis.comparing.explanation import Explanation
+from modelassay.analysis.comparing.parting import LABELS, Parting, Trail, first_parting
+from modelassay.analysis.comparing.receipt_differences import differences
 from modelassay.errors import ModelassayError, RunError
 from modelassay.files import hash_bytes
 from modelassay.modalities.output_labels import labels_by_output

@@ -11,7 +11,7 @@ from itertools import cycle
 from queue import SimpleQueue
 from typing import Any
 
-from modelassay.analysis.ratios import Pair
+from modelassay.analysis.comparing.ratios import Pair
 from modelassay.errors import RunError
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.jobs import inputs_on_target

@@ -9,11 +9,11 @@ from functools import cached_property
 from itertools import cycle
 from statistics import median
 
-from modelassay.analysis.layer_comparison import TypeDifference, type_differences
-from modelassay.analysis.ratios import Pair, round_ratio
-from modelassay.analysis.receipt_differences import differences
+from modelassay.analysis.comparing.ratios import Pair, round_ratio
+from modelassay.analysis.comparing.receipt_differences import differences
 from modelassay.analysis.rules.figures import Figure, peaks, speeds
 from modelassay.analysis.rules.speed import Rounds, Turn
+from modelassay.analysis.tracing.layer_comparison import TypeDifference, type_differences
 from modelassay.errors import RunError
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.interleaving import Configuration, turns

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from modelassay.analysis.comparison import compare
+from modelassay.analysis.comparing.comparison import compare
 from modelassay.analysis.document import Document
 from modelassay.analysis.report import Details, report
 from modelassay.pipeline.context import RunContext

@@ -4,7 +4,7 @@ import logging
 from itertools import islice
 from statistics import median
 
-from modelassay.analysis import ratios
+from modelassay.analysis.comparing import ratios
 from modelassay.analysis.diagnosis.records import NotRun, Speed
 from modelassay.analysis.timings import EMULATED
 from modelassay.datasets.shards import draw_pool

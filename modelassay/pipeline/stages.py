@@ -13,10 +13,10 @@ from datetime import UTC, datetime
 from tqdm import tqdm
 
 from modelassay import __version__
-from modelassay.analysis import traces
-from modelassay.analysis.findings import findings
 from modelassay.analysis.receipts import changes
-from modelassay.analysis.trace_formats import chrome_trace
+from modelassay.analysis.tracing import traces
+from modelassay.analysis.tracing.findings import findings
+from modelassay.analysis.tracing.trace_formats import chrome_trace
 from modelassay.datasets.shards import read_truth
 from modelassay.errors import InputError, RunError
 from modelassay.files import hash_json, write_atomically

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from modelassay.analysis.regression_tables import regression_json
-from modelassay.analysis.sweep_tables import left_out_json
+from modelassay.analysis.sweeps.regression_tables import regression_json
+from modelassay.analysis.sweeps.sweep_tables import left_out_json
 from modelassay.errors import InputError, cause_of
 from modelassay.files import write_atomically
 from modelassay.pipeline.checking import check_failure, check_run
@@ -89,7 +89,7 @@ def evaluate_locally(
 def report(workspace: Workspace, store: Store, sweep_id: str, patience: Patience) -> Json:
     """Store the one report, and return the summary."""
     from modelassay.analysis.document_formats import as_html
-    from modelassay.analysis.sweep_report import sweep_report
+    from modelassay.analysis.sweeps.sweep_report import sweep_report
 
     sweeps = Sweeps(store)
     sweep = sweeps.read(sweep_id)

@@ -2,7 +2,7 @@
 
 import logging
 
-from modelassay.analysis.profiles import build_profile
+from modelassay.analysis.tracing.profiles import build_profile
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.jobs import inputs_on_target
 from modelassay.pipeline.launchers.base import Launch, Launcher

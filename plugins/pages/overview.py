@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from modelassay.analysis import scoreboard
+from modelassay.analysis.comparing import scoreboard
 from modelassay.analysis.document import Block, Columns, Document, Links, Note, Section
 from modelassay.analysis.tables import ABSENT, Rich, Table, marked, named_figure, shortened, to_run, verdict
 from modelassay.plugins.actions import readable_regressions

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from modelassay.analysis import scoreboard, tables
-from modelassay.analysis.comparison import comparable
+from modelassay.analysis import tables
+from modelassay.analysis.comparing import scoreboard
+from modelassay.analysis.comparing.comparison import comparable
 from modelassay.analysis.document import Block, Document, Field, Form, Heading, Links, Note
 from modelassay.analysis.tables import ABSENT, Rich, Table, moment
 from modelassay.analysis.timings import is_disturbed

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from modelassay.analysis.document import Block, Document, Field, Heading, Links, Note
-from modelassay.analysis.sweep_report import sweep_report
+from modelassay.analysis.sweeps.sweep_report import sweep_report
 from modelassay.analysis.tables import Rich, Table, moment, verdict
 from modelassay.operators.dag_ids import evaluation_dag_id, sweep_dag_id
 from modelassay.plugins.actions import SAMPLE, readable_regressions, trigger_form

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from modelassay.analysis.document import Block, Heading, Links, Note
 from modelassay.analysis.tables import Rich, Table, milliseconds, to_run
-from modelassay.analysis.timeline_window import duration_text, window, within
-from modelassay.analysis.trace_formats import chrome_trace
-from modelassay.analysis.traces import Event, Track, timeline
+from modelassay.analysis.tracing.timeline_window import duration_text, window, within
+from modelassay.analysis.tracing.trace_formats import chrome_trace
+from modelassay.analysis.tracing.traces import Event, Track, timeline
 from modelassay.errors import InputError
 from modelassay.plugins.pages.run import context_of, framed
 from modelassay.plugins.visit import File, Page, Visit, address, missing

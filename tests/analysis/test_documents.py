@@ -25,8 +25,8 @@ from modelassay.analysis.document_formats import as_html, as_markdown
 from modelassay.analysis.plots import Axis, Chart, Mark, Series
 from modelassay.analysis.table_formats import table_csv, table_json
 from modelassay.analysis.tables import ABSENT, Rich, Table, milliseconds, with_interval
-from modelassay.analysis.timeline_window import window
-from modelassay.analysis.traces import Event
+from modelassay.analysis.tracing.timeline_window import window
+from modelassay.analysis.tracing.traces import Event
 from modelassay.store.records import MetricResult
 from support.markup import MARKUP, Parsed
 

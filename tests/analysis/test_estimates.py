@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from modelassay.analysis.answers import mistakes
-from modelassay.analysis.comparison import aligned, pair
+from modelassay.analysis.comparing.comparison import aligned, pair
+from modelassay.analysis.comparing.gating import check_drop
 from modelassay.analysis.estimates import Tallied, Worsening
-from modelassay.analysis.gating import check_drop
 from modelassay.analysis.metrics.numbers import ratio
 from modelassay.analysis.rules.accuracy import judge_accuracy
 from modelassay.protocols import Metric, Scored

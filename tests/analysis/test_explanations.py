@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modelassay.analysis.comparison import aligned, flips
-from modelassay.analysis.distances import among_best_scores, distance, shared_columns
-from modelassay.analysis.explanation import differences_block
+from modelassay.analysis.comparing.comparison import aligned, flips
+from modelassay.analysis.comparing.distances import among_best_scores, distance, shared_columns
+from modelassay.analysis.comparing.explanation import differences_block
+from modelassay.analysis.comparing.parting import first_parting
+from modelassay.analysis.comparing.receipt_differences import Difference
+from modelassay.analysis.comparing.reproduction import judge_repetition
 from modelassay.analysis.metrics.classes import TOP1
-from modelassay.analysis.parting import first_parting
-from modelassay.analysis.receipt_differences import Difference
-from modelassay.analysis.reproduction import judge_repetition
 from modelassay.store.records import Prediction
 from support.answers import run_of
 

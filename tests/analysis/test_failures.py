@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
-from modelassay.analysis.budgets import choose
+from modelassay.analysis.comparing.budgets import choose
 from modelassay.analysis.failures import class_figures, confusions, slices
 from support.answers import pairs_of, run_of
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq, minimize_scalar
 from scipy.stats import norm
 
-from modelassay.analysis import drops
-from modelassay.analysis.drops import macro_f1_drop, share_drop
-from modelassay.analysis.gating import check_drop, check_speed, judge_drop, overall
-from modelassay.analysis.ratios import Ratio
+from modelassay.analysis.comparing import drops
+from modelassay.analysis.comparing.drops import macro_f1_drop, share_drop
+from modelassay.analysis.comparing.gating import check_drop, check_speed, judge_drop, overall
+from modelassay.analysis.comparing.ratios import Ratio
 from support.answers import pairs_of, run_of
 
 counts = st.integers(0, 60)

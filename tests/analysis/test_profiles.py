@@ -2,10 +2,10 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from modelassay.analysis.findings import findings
-from modelassay.analysis.layer_comparison import type_differences
-from modelassay.analysis.profile_tables import profile_tables
-from modelassay.analysis.profiles import build_profile
+from modelassay.analysis.tracing.findings import findings
+from modelassay.analysis.tracing.layer_comparison import type_differences
+from modelassay.analysis.tracing.profile_tables import profile_tables
+from modelassay.analysis.tracing.profiles import build_profile
 from modelassay.profiles import Layer
 
 MS = 10**6

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from modelassay.analysis.ratios import judge
+from modelassay.analysis.comparing.ratios import judge
 
 
 def verdicts(true_ratio, luck, trials):

@@ -5,12 +5,12 @@ from types import SimpleNamespace as Bag
 
 import pytest
 
-from modelassay.analysis.layer_comparison import TypeDifference
 from modelassay.analysis.rules.accuracy import judge_accuracy
 from modelassay.analysis.rules.causes import slowed_types
 from modelassay.analysis.rules.figures import Figure
 from modelassay.analysis.rules.memory import judge_memory
 from modelassay.analysis.rules.speed import Turn, judge_speed
+from modelassay.analysis.tracing.layer_comparison import TypeDifference
 from modelassay.errors import RunError
 from modelassay.store.records import Prediction
 from support.answers import run_of

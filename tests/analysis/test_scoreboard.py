@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelassay.analysis import scoreboard
+from modelassay.analysis.comparing import scoreboard
 from modelassay.analysis.history import courses, level_of
 from modelassay.store.records import MetricResult, Run, Timing
 from support.answers import pairs_of

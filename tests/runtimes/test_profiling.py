@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelassay.analysis.layer_types import layer_type
+from modelassay.analysis.tracing.layer_types import layer_type
 from modelassay.errors import RunError
 from modelassay.profiles import KernelCall
 from modelassay.runtimes.profiling import onednn, shapes

@@ -22,7 +22,13 @@ _WATCHED = tuple(f"modelassay/{each}" for each in ("pipeline/", "store/", "artif
 _MOST_VISITS = 2
 # Forks of one process that has imported all this start in no time.
 _FORKS = multiprocessing.get_context("forkserver")
-_PRELOADED = ("cli.evaluation", "cli.sweeps", "analysis.report", "analysis.charts", "analysis.profile_charts")
+_PRELOADED = (
+    "cli.evaluation",
+    "cli.sweeps",
+    "analysis.report",
+    "analysis.charts",
+    "analysis.tracing.profile_charts",
+)
 _LIBRARIES = (
     "alembic.command",
     "scipy.special",

@@ -13,8 +13,8 @@ from typing import Annotated, Any, Self
 from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import from_json
 
+from modelassay.analysis.comparing.reproduction import rescored
 from modelassay.analysis.metrics.lookup import metrics_in
-from modelassay.analysis.reproduction import rescored
 from modelassay.analysis.units import shown
 from modelassay.errors import InputError, ModelassayError, listing
 from modelassay.files import hash_json

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from modelassay.analysis.comparison import Pairing, aligned, flips, pair
-from modelassay.analysis.distances import among_best_scores
-from modelassay.analysis.explanation import Explanation
+from modelassay.analysis.comparing.comparison import Pairing, aligned, flips, pair
+from modelassay.analysis.comparing.distances import among_best_scores
+from modelassay.analysis.comparing.explanation import Explanation
+from modelassay.analysis.comparing.receipt_differences import differences
+from modelassay.analysis.comparing.reproduction import Agreement, Verdict, judge_repetition
 from modelassay.analysis.metrics.lookup import metrics_in
-from modelassay.analysis.receipt_differences import differences
-from modelassay.analysis.reproduction import Agreement, Verdict, judge_repetition
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.store import open_store
 from modelassay.pipeline import stages

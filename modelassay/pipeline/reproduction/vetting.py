@@ -4,7 +4,7 @@ import re
 
 from packaging.version import Version
 
-from modelassay.analysis.receipt_differences import differences
+from modelassay.analysis.comparing.receipt_differences import differences
 from modelassay.pipeline.reproduction.original import Original
 from modelassay.spec.plan import Artifact, Lock
 

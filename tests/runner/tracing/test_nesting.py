@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelassay.analysis.trace_formats import chrome_trace, otlp_trace
-from modelassay.analysis.traces import Track
+from modelassay.analysis.tracing.trace_formats import chrome_trace, otlp_trace
+from modelassay.analysis.tracing.traces import Track
 from modelassay.profiles import KernelCall, Layer, LayerCall, QueryProfile, outermost
 from modelassay.runner.spans import Span
 from modelassay.runner.tracing.nesting import Nester

@@ -3,10 +3,10 @@
 import math
 
 from modelassay.analysis.charts import STYLES
-from modelassay.analysis.findings import OUTSIDE
-from modelassay.analysis.layer_types import HEAVY
 from modelassay.analysis.plots import Axis, Chart, Colour, Mark, Series
 from modelassay.analysis.tables import milliseconds
+from modelassay.analysis.tracing.findings import OUTSIDE
+from modelassay.analysis.tracing.layer_types import HEAVY
 from modelassay.profiles import PREDICT
 from modelassay.store.profile_records import Profile
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, count
 
 from modelassay import __version__
-from modelassay.analysis.traces import Event, Reading, Track, timeline
+from modelassay.analysis.tracing.traces import Event, Reading, Track, timeline
 
 _OTLP_SPANS_AT_ONCE = 2000
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from modelassay.analysis.charts import metric_chart, metric_title
 from modelassay.analysis.plots import Axis, Chart, Mark, Series
-from modelassay.analysis.sweep_tables import Result, marked_rate, short_label
+from modelassay.analysis.sweeps.sweep_tables import Result, marked_rate, short_label
 from modelassay.analysis.tables import ABSENT, Rich, Table, to_run, verdict, with_interval
 from modelassay.store.records import Timing
 from modelassay.store.sweep_records import Outcome

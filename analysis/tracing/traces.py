@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import NamedTuple
 
-from modelassay.analysis.layer_types import layer_type
+from modelassay.analysis.tracing.layer_types import layer_type
 from modelassay.profiles import PREDICT
 from modelassay.protocols import Json
 from modelassay.runner.spans import Span, Sum, shift_into, summed

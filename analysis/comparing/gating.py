@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from modelassay.analysis.comparison import Pairs, both_tallied
-from modelassay.analysis.drops import Drop, drop_of, flip_counts
-from modelassay.analysis.ratios import Ratio
+from modelassay.analysis.comparing.comparison import Pairs, both_tallied
+from modelassay.analysis.comparing.drops import Drop, drop_of, flip_counts
+from modelassay.analysis.comparing.ratios import Ratio
 from modelassay.protocols import Estimate
 from modelassay.store.records import Run
 

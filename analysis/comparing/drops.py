@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelassay.analysis.comparison import SIGNIFICANCE, Pairs, both_tallied, changes, is_by_flips
+from modelassay.analysis.comparing.comparison import SIGNIFICANCE, Pairs, both_tallied, changes, is_by_flips
 from modelassay.analysis.estimates import Worsening
 from modelassay.analysis.statistics import mcnemar
 from modelassay.protocols import Estimate

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from modelassay.analysis.layer_types import HEAVY
+from modelassay.analysis.tracing.layer_types import HEAVY
 from modelassay.profiles import PREDICT
 from modelassay.runner.spans import CONTAINERS, FROM_CACHE, SET_UP
 from modelassay.store.profile_records import Profile

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from modelassay.analysis import tables
 from modelassay.analysis.claims import diagnose_command
-from modelassay.analysis.comparison import compare
+from modelassay.analysis.comparing.comparison import compare
 from modelassay.analysis.metrics.lookup import is_custom
-from modelassay.analysis.regression_tables import grouped_notes
+from modelassay.analysis.sweeps.regression_tables import grouped_notes
 from modelassay.analysis.tables import ABSENT, Table, marked, milliseconds
 from modelassay.analysis.timing_tables import mebibytes, shown_rate
 from modelassay.analysis.timings import DISTURBED_NOTE, is_disturbed

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from modelassay.analysis.comparison import aligned
-from modelassay.analysis.drops import is_shown_worse
+from modelassay.analysis.comparing.comparison import aligned
+from modelassay.analysis.comparing.drops import is_shown_worse
 from modelassay.analysis.tables import milliseconds, run_label
 from modelassay.analysis.timings import is_disturbed
 from modelassay.analysis.units import shown

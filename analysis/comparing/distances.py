@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from modelassay.analysis.comparison import Pairs
+from modelassay.analysis.comparing.comparison import Pairs
 from modelassay.store.records import Prediction
 
 Basis = Literal["all scores", "best scores"]

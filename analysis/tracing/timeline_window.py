@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from modelassay.analysis.plots import round_ticks
-from modelassay.analysis.traces import Event
+from modelassay.analysis.tracing.traces import Event
 
 # In percent of the window. Neighbours that are thinner are drawn as one.
 _THINNEST = 0.4

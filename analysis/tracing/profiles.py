@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median, median_high
 from typing import TypeVar
 
-from modelassay.analysis.layer_types import layer_type
+from modelassay.analysis.tracing.layer_types import layer_type
 from modelassay.profiles import PREDICT
 from modelassay.protocols import Json
 from modelassay.runner.spans import CONTAINERS, QUERY

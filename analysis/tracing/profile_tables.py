@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from modelassay.analysis.findings import OUTSIDE, percent
 from modelassay.analysis.tables import ABSENT, Rich, Table, milliseconds
+from modelassay.analysis.tracing.findings import OUTSIDE, percent
 from modelassay.store.profile_records import CounterResult, KernelResult, LayerResult, Profile
 
 _TOP = 10

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from modelassay.analysis.budgets import is_within
 from modelassay.analysis.charts import metric_chart, metric_title, shown_ends
-from modelassay.analysis.comparison import aligned
-from modelassay.analysis.drops import is_shown_worse
+from modelassay.analysis.comparing.budgets import is_within
+from modelassay.analysis.comparing.comparison import aligned
+from modelassay.analysis.comparing.drops import is_shown_worse
 from modelassay.analysis.plots import Axis, Chart, Mark, Series, scale_for
 from modelassay.analysis.tables import (
     ABSENT,

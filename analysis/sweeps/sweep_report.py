@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from modelassay.analysis import regression_tables, sweep_charts, sweep_tables
 from modelassay.analysis.document import Block, Columns, Document, Heading, Note
-from modelassay.analysis.sweep_tables import Result
+from modelassay.analysis.sweeps import regression_tables, sweep_charts, sweep_tables
+from modelassay.analysis.sweeps.sweep_tables import Result
 from modelassay.analysis.tables import PAIRINGS, Table, moment
 from modelassay.store.records import Prediction
 from modelassay.store.sweep_records import Regression, SweepRun

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from modelassay.analysis.comparison import Flip
-from modelassay.analysis.distances import Distance
-from modelassay.analysis.parting import LABELS, MODEL, Parting
-from modelassay.analysis.receipt_differences import Difference
+from modelassay.analysis.comparing.comparison import Flip
+from modelassay.analysis.comparing.distances import Distance
+from modelassay.analysis.comparing.parting import LABELS, MODEL, Parting
+from modelassay.analysis.comparing.receipt_differences import Difference
 from modelassay.analysis.tables import ABSENT, Table, shortened
 
 _SHOWN_FLIPS = 10

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from modelassay.analysis.comparison import aligned
+from modelassay.analysis.comparing.comparison import aligned
 from modelassay.analysis.estimates import Tallied
 from modelassay.analysis.units import allowance
 from modelassay.protocols import Metric

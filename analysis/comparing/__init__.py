@@ -1,0 +1,1 @@
+"""Runs against each other: sample by sample, by their receipts, in gates and in rankings."""

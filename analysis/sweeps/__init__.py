@@ -1,0 +1,1 @@
+"""The reports of sweeps, and of the regressions that they find."""

@@ -1,0 +1,1 @@
+"""What a trace shows: its timeline, its tables and charts, and where the time goes."""
