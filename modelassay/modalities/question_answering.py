@@ -49,9 +49,12 @@ class _Pipeline(TextPipeline):
         is_cut = len(question) > longest
         question.truncate(longest)
         context.truncate(room - len(question), self.step.overlap * (len(context) > room - len(question)))
-        encodings = [self.finished(question, window) for window in (context, *context.overflowing)]
+        windows = [context, *context.overflowing]
+        encodings = [self.finished(question, window) for window in windows]
+        # The window's own offsets: finishing trims a byte-level token's space again, which takes a letter.
         places = [
-            (each.sequence_ids.index(1), each.sequence_ids.count(1), each.offsets) for each in encodings
+            (each.sequence_ids.index(1), window.offsets)
+            for each, window in zip(encodings, windows, strict=True)
         ]
         first, *more = (row_of(each.ids, each.type_ids) for each in encodings)
         return Prepared(first, is_cut, more, (value["context"], places))
@@ -60,12 +63,13 @@ class _Pipeline(TextPipeline):
         starts, ends = (with_axes(outputs, name, "tokens").astype(np.float64) for name in _OUTPUTS)
         context, places = sample.context
         spans = []
-        for row, (first, count, offsets) in enumerate(places):
+        for row, (first, offsets) in enumerate(places):
+            count = len(offsets)
             scores = starts[row, first : first + count, None] + ends[row, None, first : first + count]
             lengths = np.arange(count) - np.arange(count)[:, None]
             scores[(lengths < 0) | (lengths >= self.decoder.max_tokens)] = -np.inf
             start, end = divmod(int(scores.argmax()), count)
-            spans.append((float(scores[start, end]), offsets[first + start][0], offsets[first + end][1]))
+            spans.append((float(scores[start, end]), offsets[start][0], offsets[end][1]))
         score, start, end = max(spans, key=lambda span: span[0])
         return {"text": context[start:end], "start": start, "end": end, "score": score}
 

@@ -106,3 +106,20 @@ def test_padding_is_in_no_embedding(method, cosine):
     pipeline, sample, batch = prepared("sentence-similarity", content, decoding={"method": method})
     states = np.eye(8)[batch["input_ids"]]
     assert pipeline.postprocess({"last_hidden_state": states}, sample) == pytest.approx(cosine)
+
+
+@pytest.mark.parametrize(
+    "processor",
+    [processors.RobertaProcessing(("</s>", 2), ("<s>", 1), add_prefix_space=False), processors.ByteLevel()],
+)
+@pytest.mark.parametrize("max_length", [64, 12])
+def test_a_byte_level_tokenizers_answer_keeps_its_first_letter(processor, max_length):
+    vocabulary = ["<unk>", "<s>", "</s>", "Where", "Ġis", "ĠNew", "ĠYork"]
+    tokenizer = Tokenizer(models.WordLevel({each: at for at, each in enumerate(vocabulary)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.post_processor = processor
+    tokenizer.save(str(FILE))
+    content = {"question": "Where", "context": f"It{' is' * 12} New York."}
+    pipeline, sample, batch = prepared("question-answering", content, max_length=max_length, overlap=4)
+    outputs = {"start_logits": batch["input_ids"] == 5, "end_logits": batch["input_ids"] == 6}
+    assert pipeline.postprocess(outputs, sample)["text"] == "New York"
