@@ -10,6 +10,7 @@ from typing import Any
 from modelassay.analysis.estimates import Tallied
 from modelassay.analysis.metrics.lookup import metric_of
 from modelassay.analysis.units import shown
+from modelassay.protocols import Metric
 from modelassay.store.records import Prediction, Run
 
 CONFIDENT = 0.5
@@ -54,6 +55,13 @@ class Mistake:
     figure: str | None
 
 
+def _best_merit(metric: Metric) -> float:
+    """That of a sample with nothing wrong in it, where there is such a thing."""
+    if metric.scale == "number" or (metric.higher_is_better and metric.scale in ("rate", "positive")):
+        return math.inf
+    return float(metric.higher_is_better and metric.scale == "share")
+
+
 def mistakes(run: Run, predictions: Sequence[Prediction]) -> list[Mistake]:
     """The worst first; of a classifier, the one with the highest score."""
     figures: dict[int, str | None] = {}
@@ -63,12 +71,7 @@ def mistakes(run: Run, predictions: Sequence[Prediction]) -> list[Mistake]:
     elif predictions:
         metric = metric_of(run, name := next(iter(run.metrics)))
         merits = Tallied(name, metric, [each.scored for each in predictions]).merits()
-        best = (
-            math.inf
-            if metric.scale == "number"
-            else float(metric.higher_is_better and metric.scale == "share")
-        )
-        best = math.inf if metric.higher_is_better and metric.scale in ("rate", "positive") else best
+        best = _best_merit(metric)
         for at in sorted((at for at, merit in enumerate(merits) if merit < best), key=merits.__getitem__):
             figure = shown(merits[at] if metric.higher_is_better else 0 - merits[at], metric.scale, 1)
             figures[at] = None if metric.scale == "correlation" else f"{name} {figure}"

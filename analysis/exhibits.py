@@ -36,9 +36,8 @@ def exhibit(
     content: bytes | None,
     address: Callable[[], str],
     named: Callable[[str], str],
-    decode: Callable[[Sequence[int]], str] | None,
 ) -> Exhibit:
-    """`named` says what a class stands for, and `decode` reads the tokens of a window."""
+    """`named` says what a class stands for."""
     kind = media_type(content) if content else None
     parts = _parts(content) if content and not kind else None
     facts = list(_facts(mistake, prediction, parts, named))
@@ -46,7 +45,7 @@ def exhibit(
         return Exhibit(mistake.sample, facts, "audio", address())
     if kind:
         return Exhibit(mistake.sample, facts, "image", address(), list(_boxes(prediction)))
-    text = _text(content, parts, decode)
+    text = _text(content, parts)
     return Exhibit(mistake.sample, facts, "text", text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT))
 
 
@@ -58,14 +57,12 @@ def _parts(content: bytes) -> dict[str, Any] | None:
     return found if isinstance(found, dict) else None
 
 
-def _text(
-    content: bytes | None, parts: dict[str, Any] | None, decode: Callable[[Sequence[int]], str] | None
-) -> str:
+def _text(content: bytes | None, parts: dict[str, Any] | None) -> str:
     if content is None:
         return "(The input is not within reach: the cache has freed it, or lies on another machine.)"
-    if parts and parts.keys() == {"ids", "scored"}:
-        scored = parts["ids"][-parts["scored"] :]
-        return decode(scored) if decode else f"(A window of {len(scored):,} tokens.)"
+    # A window of a language model, with the text of the tokens that it scores.
+    if parts and parts.keys() == {"ids", "scored", "text"}:
+        return str(parts["text"])
     if parts:
         # The short first, so that a question stands above its context.
         texts = {

@@ -156,7 +156,8 @@ def run_label(run: Run, among: Sequence[Run]) -> str:
 
 def heading(group: Group) -> str:
     datasets = " and ".join(dict.fromkeys(run.dataset for run in group.runs))
-    return f"{datasets}, {group.runs[0].samples} samples"
+    samples = group.runs[0].samples
+    return f"{datasets}, {samples} sample{'s' * (samples != 1)}"
 
 
 def results_table(runs: Sequence[Run]) -> Table:

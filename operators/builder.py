@@ -1,9 +1,6 @@
 """From a catalog to DAGs."""
 
-import os
 import re
-from collections.abc import Sequence
-from datetime import timedelta
 from typing import Any, get_args
 
 from airflow.sdk import DAG, Param, get_parsing_context
@@ -12,6 +9,7 @@ from airflow.sdk.definitions.param import ParamsDict
 from modelassay.errors import InputError, ManifestError
 from modelassay.operators.base import Notifiers
 from modelassay.operators.dag_ids import evaluation_dag_id, model_and_target, sweep_dag_id
+from modelassay.operators.forms import Folders, absolute, choice, task_defaults
 from modelassay.operators.runner import runner_operator
 from modelassay.operators.stages import AnalyzeOperator, FetchOperator, ProvisionOperator, ScoreOperator
 from modelassay.protocols import Precision
@@ -24,16 +22,15 @@ from modelassay.spec.settings import Duration, Mode, Scenario, Settings, TraceLe
 from modelassay.spec.stack import Stack
 from modelassay.spec.target import LauncherName, Target
 
-_Folders = Sequence[str | os.PathLike[str]]
 _MAX_TAG_LENGTH = 100
 
 
-def build_dags(manifests: _Folders = (), *, notifiers: Notifiers = ()) -> dict[str, DAG]:
+def build_dags(manifests: Folders = (), *, notifiers: Notifiers = ()) -> dict[str, DAG]:
     """A DAG for each model and target that suit each other and for each sweep, by its id.
 
     The default folders are those of MODELASSAY_MANIFESTS. The notifiers are told of each new regression.
     """
-    folders = [os.path.abspath(folder) for folder in manifests]  # noqa: PTH100
+    folders = absolute(manifests)
     # Before a task, only its own DAG is wanted, and a manifest edited in mid-run must not make it vanish.
     wanted = get_parsing_context().dag_id or ""
     if pair := model_and_target(wanted):
@@ -80,7 +77,7 @@ def build_dags(manifests: _Folders = (), *, notifiers: Notifiers = ()) -> dict[s
     }
 
 
-def check_manifests(manifests: _Folders = ()) -> None:
+def check_manifests(manifests: Folders = ()) -> None:
     """Raise an InputError that lists every problem, as `modelassay check` does."""
     if problems := all_problems(Catalog(user_folders(manifests)), paths=False):
         raise InputError(f"These manifests have no DAG until they are mended:\n{ManifestError(*problems)}")
@@ -96,12 +93,11 @@ def _evaluation(
     **presentation: Any,
 ) -> DAG:
     runner = runner_operator(launcher)
-    defaults = {"owner": "modelassay", "retries": 1, "retry_delay": timedelta(seconds=10)}
     with DAG(
         evaluation_dag_id(model, target),
         schedule=None,
         is_paused_upon_creation=False,
-        default_args=defaults | ({"queue": queue} if queue else {}),
+        default_args=task_defaults(queue),
         **presentation,
     ) as dag:
         run = ProvisionOperator(task_id="provision", model=model, target=target, manifests=folders).output
@@ -118,13 +114,6 @@ def _evaluation(
 def _parameters(
     versions: list[Entry[Model]], datasets: dict[str, list[Entry[Any]]], stacks: dict[str, list[Entry[Any]]]
 ) -> dict[str, Param]:
-    def choice(title: str, description: str, options: Sequence[str]) -> Param:
-        # Left empty, it is decided when the run starts, by the version that is chosen.
-        # Offered and not enforced: `provision` checks it, against manifests that may be newer than this.
-        return Param(
-            None, type=["null", "string"], examples=list(options), title=title, description=description
-        )
-
     def setting(name: str, title: str, **schema: Any) -> Param:
         field = Settings.model_fields[name]
         return Param(

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from airflow.sdk import DAG, Context, Param, get_parsing_context
 
-from modelassay.errors import InputError, unknown
+from modelassay.errors import InputError
 from modelassay.operators.base import StageOperator, WorkOperator
 from modelassay.operators.dag_ids import diagnosis_dag_id
+from modelassay.operators.forms import Folders, absolute, choice, given_choices, task_defaults
 from modelassay.operators.links import ReportLink
 from modelassay.operators.runner import LocalRunnerOperator, launcher_for
 from modelassay.operators.stages import FetchOperator
@@ -34,9 +33,9 @@ if TYPE_CHECKING:
 _NAMES = ("model", "target", "dataset", "stack")
 
 
-def build_diagnosis_dags(manifests: Sequence[str | os.PathLike[str]] = ()) -> dict[str, DAG]:
+def build_diagnosis_dags(manifests: Folders = ()) -> dict[str, DAG]:
     """The general one; and since a task's queue is fixed, one for each target that has a queue."""
-    folders = [os.path.abspath(folder) for folder in manifests]  # noqa: PTH100
+    folders = absolute(manifests)
     # Before a task, a manifest edited in mid-run must not make its DAG vanish.
     wanted, general = get_parsing_context().dag_id or "", diagnosis_dag_id()
     if f"{wanted}.".startswith(f"{general}.") and "__" not in wanted:
@@ -50,12 +49,11 @@ def build_diagnosis_dags(manifests: Sequence[str | os.PathLike[str]] = ()) -> di
 
 
 def _dag(target: str | None, folders: list[str], queue: str | None = None, **presentation: Any) -> DAG:
-    defaults = {"owner": "modelassay", "retries": 1, "retry_delay": timedelta(seconds=10)}
     with DAG(
         diagnosis_dag_id(target),
         schedule=None,
         is_paused_upon_creation=False,
-        default_args=defaults | ({"queue": queue} if queue else {}),
+        default_args=task_defaults(queue),
         description="Says why a model falls short of its claim, or what each classic mistake would cost it.",
         doc_md="When a run has ended, its diagnosis is on the **Report** tab.",
         tags={"modelassay", "diagnosis"},
@@ -72,10 +70,6 @@ def _dag(target: str | None, folders: list[str], queue: str | None = None, **pre
 
 
 def _form(catalog: Catalog, targets: Sequence[str] | None = None) -> dict[str, Param]:
-    def choice(title: str, description: str, options: Sequence[str]) -> Param:
-        # Offered and not enforced: `provision` checks it, against manifests that may be newer than this.
-        return Param(None, type=["null", "string"], examples=options, title=title, description=description)
-
     def count(name: str, title: str) -> Param:
         description = Settings.model_fields[name].description
         return Param(None, type=["null", "integer"], minimum=1, title=title, description=description)
@@ -115,11 +109,8 @@ class BeginDiagnosisOperator(WorkOperator):
         from modelassay.pipeline.context import RunContext
         from modelassay.spec.origins import model_entry
 
-        choices = {**context["params"], **(context["dag_run"].conf or {})}
         known = {*_NAMES, "sensitivity", *diagnosis.SETTINGS} - ({"target"} if self.target else set())
-        # Airflow accepts any key.
-        for key in sorted(choices.keys() - known):
-            raise InputError(unknown("parameter", key, known))
+        choices = given_choices(context, known)
         model, target, dataset, stack = (str(choices.pop(key, None) or "") for key in _NAMES)
         sensitivity = choices.pop("sensitivity", False) is True
         if not model:

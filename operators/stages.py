@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
-from modelassay.errors import InputError, unknown
 from modelassay.operators.base import StageOperator, WorkOperator
+from modelassay.operators.forms import given_choices
 from modelassay.operators.links import ReportLink
 from modelassay.operators.runner import launcher_for
 from modelassay.pipeline.machine import Patience
@@ -47,11 +47,7 @@ class ProvisionOperator(WorkOperator):
             ):
                 stages.provision(RunContext(workspace, store, earlier.id, patience), None)
                 return earlier.id
-        choices = {**context["params"], **(context["dag_run"].conf or {})}
-        known = {"version", "dataset", "stack", *Settings.model_fields}
-        # Airflow accepts any key, so a misspelt "limit" would score the whole dataset.
-        for key in choices.keys() - known:
-            raise InputError(unknown("parameter", key, known))
+        choices = given_choices(context, {"version", "dataset", "stack", *Settings.model_fields})
         version, dataset, stack = (choices.pop(key, None) for key in ("version", "dataset", "stack"))
         request = Request.look_up(
             self.manifests,

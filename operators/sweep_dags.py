@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 
 from airflow.sdk import DAG
@@ -10,6 +9,7 @@ from airflow.sdk import DAG
 from modelassay.errors import InputError
 from modelassay.operators.base import Notifiers
 from modelassay.operators.dag_ids import sweep_dag_id
+from modelassay.operators.forms import task_defaults
 from modelassay.operators.sweep_form import general_form, named_form
 from modelassay.operators.sweep_tasks import AlertOperator, CellOperator, ExpandOperator, ReportOperator
 from modelassay.spec.catalog import Catalog
@@ -75,7 +75,7 @@ def sweep_dag(
     with DAG(
         sweep_dag_id(name),
         catchup=False,
-        default_args={"owner": "modelassay", "retries": 1, "retry_delay": timedelta(seconds=10)},
+        default_args=task_defaults(),
         tags={"modelassay", "sweep"},
         doc_md="When a run has ended, its report is on the **Report** tab.",
         **presentation,

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from support.airflow import logged_in_page, up_on_postgres
 from support.colours import write_colours, write_laboured, write_manifest
 from support.command import modelassay, modelassay_json
-from support.nights import RIGHT, WORSE, release_kernels, webhook, write_mixer
+from support.nights import RIGHT, WORSE, release_kernels, webhook, write_floating_stack, write_mixer
 from support.targets import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
@@ -96,17 +96,7 @@ def night(up):
 
 def test_each_fault_is_flagged_on_its_first_night_with_its_cause(up, hook, tmp_path):
     folder = up.manifests
-    release_kernels(index := tmp_path / "index", "1.0", extra=0)
-    packages = ["onnxruntime==1.32.0", "onnx", "assay-kernels"]
-    write_manifest(
-        folder,
-        "stack",
-        "newest",
-        framework="onnxruntime",
-        packages=packages,
-        index=index.as_uri(),
-        floating=True,
-    )
+    write_floating_stack(folder, index := tmp_path / "index")
     write_laboured(folder, "n-floating", rows=1000, stack="newest")
     write_laboured(folder, "n-heavier", rows=1000)
     write_manifest(folder, "model", "n-swapped", extends="colours")

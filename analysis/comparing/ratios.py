@@ -28,6 +28,10 @@ def round_ratio(pairs: Sequence[Pair]) -> float:
     return median(second / first for block in pairs for first, second in zip(*block, strict=True))
 
 
+def median_ms(rounds: Sequence[Sequence[Pair]], side: int) -> float:
+    return median(latency for pairs in rounds for pair in pairs for latency in pair[side]) / 1e6
+
+
 def judge(rounds: Sequence[Sequence[Pair]]) -> Ratio:
     """Each round has a fresh process on each side, and counts once: its blocks share those two's luck."""
     found = geometric_interval([round_ratio(pairs) for pairs in rounds], CONFIDENCE)

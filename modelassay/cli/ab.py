@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from tqdm import tqdm
@@ -123,7 +122,7 @@ def _summary(configurations: Sequence[Configuration], found: Race, scope: str, f
             "stack": each.run.plan.environment.stack.name,
             "batch_size": each.batch_size,
             "threads": found.sides[index]["threads"],
-            "p50_ms": median(latency for pairs in rounds for pair in pairs for latency in pair[index]) / 1e6,
+            "p50_ms": ratios.median_ms(rounds, index),
         }
         for index, each in enumerate(configurations)
     ]

@@ -11,8 +11,8 @@ from modelassay.analysis.comparing.comparison import Group
 from modelassay.analysis.comparing.explanation import explanation_blocks
 from modelassay.analysis.units import shown
 from modelassay.cli.main import REFUTED
-from modelassay.cli.output import print_blocks, print_json
-from modelassay.cli.results import open_workspace, output_file, pairing_json, scored_runs
+from modelassay.cli.output import output_file, print_blocks, print_json
+from modelassay.cli.results import open_workspace, pairing_json, scored_runs
 from modelassay.errors import InputError, printable
 from modelassay.files import write_atomically
 from modelassay.pipeline.reproduction.bundle import SUFFIX, pack_bundle, read_bundle, shareable

@@ -58,12 +58,12 @@ def is_elsewhere(order: Order, *, airflow: bool) -> bool:
     """Whether its run is stored by an Airflow that is not the workspace's."""
     if not os.environ.get(URL_VARIABLE):
         return False
-    return airflow or (target := order.look_up().target).in_containers or bool(target.queue)
+    return airflow or order.look_up().target.runs_by_dag
 
 
 def evaluate(order: Order, workspace: Workspace, *, airflow: bool = False) -> Json:
     """Return the run's summary. A target that needs Airflow gets it unasked."""
-    if airflow or (request := order.look_up()).target.in_containers or request.target.queue:
+    if airflow or (request := order.look_up()).target.runs_by_dag:
         return _through_airflow(order, workspace, lambda client, *chosen: client.evaluate(*chosen))
     return summarize(run_locally(request, workspace, entry=order.entry()), workspace)
 
@@ -72,7 +72,7 @@ def diagnose(order: Order, workspace: Workspace, *, sensitivity: bool, airflow: 
     """Return the diagnosis. One that `mends` must be of this machine's manifest."""
     from modelassay.pipeline.diagnosis import diagnose_directly
 
-    if not (airflow or (request := order.look_up()).target.launcher == "kubernetes" or request.target.queue):
+    if not (airflow or (request := order.look_up()).target.only_airflow_reaches):
         return diagnose_directly(request, order.entry(), sensitivity, workspace)
     if mends and os.environ.get(URL_VARIABLE):
         raise InputError(

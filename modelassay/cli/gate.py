@@ -13,18 +13,16 @@ from modelassay.analysis.units import allowance, factor
 from modelassay.cli.ab import both_requests, race
 from modelassay.cli.drafting import resolve_arguments
 from modelassay.cli.main import INCONCLUSIVE, REFUTED
-from modelassay.cli.output import print_blocks, print_json
-from modelassay.cli.results import output_file
+from modelassay.cli.output import output_file, print_blocks, print_json
 from modelassay.datasets.shards import draw_pool
 from modelassay.errors import InputError, RunError, unknown
 from modelassay.files import write_atomically
-from modelassay.pipeline import stages
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.interleaving import Configuration
 from modelassay.pipeline.jobs import TunedRun
 from modelassay.pipeline.launchers.base import Launcher
 from modelassay.pipeline.launchers.direct import direct_launcher
-from modelassay.pipeline.local import infer_all
+from modelassay.pipeline.local import run_stages
 from modelassay.pipeline.results import summarize
 from modelassay.registry import MODALITIES, metric_for, metrics_of
 from modelassay.spec.request import Request
@@ -104,10 +102,7 @@ def _requests(arguments: Namespace, workspace: Workspace) -> list[Request]:
 
 def _scored(request: Request, workspace: Workspace, store: Store, launcher: Launcher) -> RunContext:
     run = RunContext(workspace, store, store.begin_run(request))
-    stages.provision(run, request)
-    infer_all(run, stages.fetch(run), launcher)
-    stages.score(run)
-    stages.analyze(run)
+    run_stages(run, launcher, request)
     return run
 
 

@@ -1,12 +1,13 @@
 """Printing results."""
 
 import json
+from pathlib import Path
 
 from modelassay.analysis import tables
 from modelassay.analysis.claims import diagnose_command, is_refuted
 from modelassay.analysis.comparing.comparison import Group
 from modelassay.analysis.timing_tables import timing_blocks
-from modelassay.errors import printable
+from modelassay.errors import InputError, printable
 from modelassay.store.records import Run
 
 
@@ -20,6 +21,12 @@ def print_blocks(*blocks: tables.Table | str | None) -> None:
     print("\n\n".join(printable(str(block)) for block in shown), flush=True)
 
 
+def output_file(file: Path) -> Path:
+    if file.is_dir():
+        raise InputError(f"{file.absolute()} is a folder; give the name of a file")
+    return file.absolute()
+
+
 def run_blocks(run: Run, diagnose: str | None = None) -> list[tables.Table | str | None]:
     """`diagnose` is the command to offer for a refuted claim, where the user's own arguments are known."""
     resuming = (
@@ -27,13 +34,14 @@ def run_blocks(run: Run, diagnose: str | None = None) -> list[tables.Table | str
     )
     if not run.metrics:
         return [f"The run {run.id} of {run.model} on {run.dataset} {_state(run)}", resuming]
+    usual = diagnose_command(run) if is_refuted(run) else None
     return [
         None if run.status == "done" else f"This run {_state(run)}",
         resuming,
         tables.heading(Group([run], [])),
         tables.results_table([run]),
         tables.claims_table(run),
-        f"To find out why: {diagnose or diagnose_command(run)}" if is_refuted(run) else None,
+        f"To find out why: {diagnose or usual}" if usual else None,
         *timing_blocks(run),
         "\n".join(run.findings),
         "\n".join(run.notes),

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from modelassay.analysis.sweeps import regression_tables as wording
 from modelassay.cli.main import REFUTED
-from modelassay.cli.output import print_blocks, print_json
+from modelassay.cli.output import output_file, print_blocks, print_json
 from modelassay.errors import InputError, unknown
 from modelassay.files import write_atomically
 from modelassay.store.store import Store
@@ -21,9 +21,7 @@ _NOTHING_WATCHED = (
 
 
 def regressions(arguments: Namespace) -> int:
-    for file in filter(None, (arguments.markdown, arguments.junit)):
-        if file.is_dir():
-            raise InputError(f"{file} is a folder; give the name of a file")
+    markdown, junit = (file and output_file(file) for file in (arguments.markdown, arguments.junit))
     store = Store(Workspace.from_environment().database_url())
     watch = Watch(store)
     for reference in arguments.accept:
@@ -35,10 +33,10 @@ def regressions(arguments: Namespace) -> int:
         )
     chosen = watch.regressions({series.id for series, _ in latest}, closed=arguments.all)
     found = [wording.regression_json(each) for each in chosen]
-    if arguments.markdown:
-        write_atomically(arguments.markdown.absolute(), wording.as_markdown(found, latest))
-    if arguments.junit:
-        write_atomically(arguments.junit.absolute(), wording.as_junit(chosen, latest))
+    if markdown:
+        write_atomically(markdown, wording.as_markdown(found, latest))
+    if junit:
+        write_atomically(junit, wording.as_junit(chosen, latest))
     is_open = any(each.state == "open" for each in chosen)
     if not latest:
         log.warning(_NOTHING_WATCHED)

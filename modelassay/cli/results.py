@@ -13,7 +13,7 @@ from modelassay.analysis.comparing.receipt_differences import differences
 from modelassay.analysis.receipts import receipt_table
 from modelassay.analysis.tracing.layer_comparison import difference_blocks, traced_pairs, type_differences
 from modelassay.analysis.tracing.profile_tables import conditions, profile_tables
-from modelassay.cli.output import group_blocks, print_blocks, print_json, run_blocks
+from modelassay.cli.output import group_blocks, output_file, print_blocks, print_json, run_blocks
 from modelassay.errors import InputError
 from modelassay.files import hash_json, write_atomically
 from modelassay.pipeline.machine import machine
@@ -202,12 +202,6 @@ def trace(arguments: Namespace) -> int:
         raise InputError(f"no spans of the run {run.id} are within reach; use the workspace that ran it")
     write, name = (chrome_trace, TRACE_FILE) if arguments.format == "chrome" else (otlp_trace, OTLP_FILE)
     return _write(arguments, "trace", workspace.run_folder(run.id) / name, write(run.id, tracks), [run])
-
-
-def output_file(file: Path) -> Path:
-    if file.is_dir():
-        raise InputError(f"{file.absolute()} is a folder; give the name of a file")
-    return file.absolute()
 
 
 def _write(

@@ -44,7 +44,7 @@ def sweep(arguments: Namespace) -> int:
         return _list(catalog, chosen, expansion, arguments.json)
     sound = {cell.target for cell in expansion.cells if cell not in expansion.problems}
     targets = [catalog.find(Target, name).manifest for name in sorted(sound)]
-    if not (arguments.airflow or any(each.in_containers or each.queue for each in targets)):
+    if not (arguments.airflow or any(each.runs_by_dag for each in targets)):
         return _here(workspace, folders, catalog, chosen, arguments)
     if os.environ.get(URL_VARIABLE):
         return _show(_elsewhere(arguments, is_file), arguments)

@@ -141,7 +141,7 @@ def _gone(what: str, run: RunContext) -> RunError:
 def _require_stack(run: RunContext) -> None:
     """A launcher would build what is missing, which takes minutes that nobody asked for."""
     target, lock = run.plan.target, run.plan.environment.lock
-    if target.launcher == "kubernetes" or target.queue:
+    if target.only_airflow_reaches:
         raise RunError(f"the stack of the run {run.id} is on {target.name}, which only Airflow reaches")
     if target.launcher == "local":
         is_here = lock is None or is_built(run.cache, lock)

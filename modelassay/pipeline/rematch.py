@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import cycle
 from statistics import median
 
-from modelassay.analysis.comparing.ratios import Pair, round_ratio
+from modelassay.analysis.comparing.ratios import Pair, median_ms, round_ratio
 from modelassay.analysis.comparing.receipt_differences import differences
 from modelassay.analysis.rules.figures import Figure, peaks, speeds
 from modelassay.analysis.rules.speed import Rounds, Turn
@@ -93,9 +93,8 @@ class Rematch:
                 by_scope = next(endless[old_size, new_size])
                 for each in members:
                     pairs = by_scope[each.timing.scope]
-                    baseline_ns = median(latency for pair in pairs for latency in pair[0])
                     found[each.name] = Turn(
-                        baseline_ns / 1e6 / old_size, round_ratio(pairs) * old_size / new_size
+                        median_ms([pairs], 0) / old_size, round_ratio(pairs) * old_size / new_size
                     )
             yield found
 

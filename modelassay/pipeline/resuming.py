@@ -25,7 +25,7 @@ def resume(run: RunContext) -> None:
             "start it again, which keeps what it had downloaded"
         )
     target = run.plan.target
-    if target.launcher == "kubernetes" or target.queue:
+    if target.only_airflow_reaches:
         raise InputError(f"only Airflow reaches {target.name}; clear the failed tasks of the DAG run there")
     # Before it is taken over, so that it keeps its error.
     stages.require_one_release(run)

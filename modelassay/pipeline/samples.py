@@ -3,13 +3,12 @@
 import json
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from modelassay.artifacts.store import blob_name
 from modelassay.errors import ModelassayError
-from modelassay.modalities.texts import load_tokenizer
 from modelassay.pipeline.context import RunContext
 
 
@@ -29,15 +28,6 @@ def sample_content(run: RunContext, position: int) -> bytes | None:
                 return archive.read(str(position))
             break
         position -= shard.samples
-    return None
-
-
-def token_reader(run: RunContext) -> Callable[[Sequence[int]], str] | None:
-    """For samples that were cut into tokens before the stack."""
-    with suppress(ModelassayError):
-        if tokenizer := run.materials.tokenizer:
-            reader, _ = load_tokenizer(_blob(run, tokenizer.files[tokenizer.entry]))
-            return lambda ids: str(reader.decode(ids))
     return None
 
 

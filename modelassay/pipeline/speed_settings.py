@@ -2,7 +2,6 @@
 
 import logging
 from itertools import islice
-from statistics import median
 
 from modelassay.analysis.comparing import ratios
 from modelassay.analysis.diagnosis.records import NotRun, Speed
@@ -44,10 +43,7 @@ def time_settings(run: RunContext, launcher: Launcher) -> tuple[list[Speed], lis
             continue
         notes |= {EMULATED for side in rounds[0].sides if is_emulated(plan, side, side["placement"])}
         blocks = [each.pairs[_SCOPE] for each in rounds]
-        before, after = (
-            median(latency for pairs in blocks for pair in pairs for latency in pair[side]) / 1e6
-            for side in (0, 1)
-        )
+        before, after = (ratios.median_ms(blocks, side) for side in (0, 1))
         timed.append(
             Speed(setting=setting, p50_ms=after, default_p50_ms=before, **vars(ratios.judge(blocks)))
         )

@@ -193,6 +193,15 @@ class Target(Manifest):
         return self.launcher != "local"
 
     @property
+    def runs_by_dag(self) -> bool:
+        """Whether `run` and `sweep` go through Airflow unasked."""
+        return self.in_containers or bool(self.queue)
+
+    @property
+    def only_airflow_reaches(self) -> bool:
+        return self.launcher == "kubernetes" or bool(self.queue)
+
+    @property
     def arch(self) -> str | None:
         """None where only the machine or the engine can tell."""
         return self.hardware.arch or ("x86_64" if self.launcher == "kubernetes" else None)

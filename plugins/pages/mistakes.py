@@ -9,7 +9,7 @@ from modelassay.analysis.document import Block, Gallery, Heading, Note, Section
 from modelassay.analysis.exhibits import exhibit, media_type
 from modelassay.analysis.failures import class_namer, classified, failure_blocks
 from modelassay.analysis.tables import Table, shortened
-from modelassay.pipeline.samples import class_names, sample_content, token_reader
+from modelassay.pipeline.samples import class_names, sample_content
 from modelassay.plugins.pages.run import context_of, framed, unscored
 from modelassay.plugins.visit import File, Page, Visit, missing
 from modelassay.store.records import Run
@@ -44,7 +44,6 @@ def _blocks(visit: Visit, run: Run) -> Iterator[Block]:
         )
     else:
         yield Note([f"The samples by their own {next(iter(run.metrics))}, the worst first."])
-    decode = token_reader(context) if run.task == "language-modelling" else None
 
     def address(mistake: Mistake, content: bytes | None) -> str:
         if visit.format and content:
@@ -53,7 +52,7 @@ def _blocks(visit: Visit, run: Run) -> Iterator[Block]:
 
     contents = [] if is_data else [(each, sample_content(context, each.position)) for each in shown]
     exhibits = [
-        exhibit(each, predictions[each.position], content, partial(address, each, content), named, decode)
+        exhibit(each, predictions[each.position], content, partial(address, each, content), named)
         for each, content in contents
     ]
     yield from (_BOXES * any(each.boxes for each in exhibits), Gallery(exhibits), more)

@@ -22,11 +22,11 @@ def sound(kind):
     return file.getvalue()
 
 
-def shown(label, answer, content, decode=None):
+def shown(label, answer, content):
     [prediction] = predictions_of([label], [answer])
     mistake = Mistake(0, "0", label_in_words(prediction), prediction.ranked[0], None)
     content = json.dumps(content).encode() if isinstance(content, dict) else content
-    return exhibit(mistake, prediction, content, lambda: "address", str, decode)
+    return exhibit(mistake, prediction, content, lambda: "address", str)
 
 
 @pytest.mark.parametrize("kind", ["jpeg", "png", "gif", "webp", "bmp", "wav", "flac", "ogg", "mp3"])
@@ -61,6 +61,5 @@ def test_tags_are_told_by_their_words():
 def test_each_kind_of_input_is_shown_or_explained():
     assert shown(["a"], "b", sound("flac")).medium == "audio"
     assert shown(["a"], "b", {"context": "c", "question": "q"}).content == "question: q\n\ncontext: c"
-    assert shown(None, {"perplexity": 9.0}, {"ids": [1, 2, 3], "scored": 2}, str).content == "[2, 3]"
     assert "a browser doesn't show" in shown(["a"], "b", image("tiff")).content
     assert "not within reach" in shown(["a"], "b", None).content

@@ -10,9 +10,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from modelassay.analysis.answers import Mistake
+from modelassay.analysis.exhibits import exhibit
 from modelassay.modalities.language_modelling import windows
 from modelassay.protocols import Preprocessing, Sample
 from modelassay.registry import MODALITIES
+from support.answers import predictions_of
 
 FILE = Path("tokenizer.json")
 VOCABULARY = ["[UNK]", "[CLS]", "[SEP]", "a", "b", "c", "##a", "##b"]
@@ -61,6 +64,15 @@ def test_a_windows_loss_is_that_of_its_scored_tokens():
     loss = -sum(math.log(chances[at - 1, ids[at]] / chances[at - 1].sum()) for at in range(20, 40))
     answer = pipeline.postprocess({"logits": logits}, sample)
     assert (second.id, answer["tokens"], answer["loss"]) == ("text:40-59", 20, pytest.approx(loss))
+
+
+def test_a_window_is_shown_as_the_text_that_it_scores():
+    task, text = "language-modelling", Sample("text", None, "a b c c b a")
+    _, window = MODALITIES[task].adapt(
+        [text], steps_of(task, max_length=4, special_tokens=False), lambda: FILE
+    )
+    [prediction], content = predictions_of([None], [{"perplexity": 9.0}]), json.dumps(window.content).encode()
+    assert exhibit(Mistake(0, "", "", "", None), prediction, content, str, str).content == "b a"
 
 
 @pytest.mark.parametrize("max_length", [512, 5, 3])

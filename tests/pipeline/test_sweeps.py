@@ -7,7 +7,7 @@ import pytest
 
 from modelassay.store.watch import Watch
 from support.colours import write_colours, write_laboured, write_manifest
-from support.nights import RIGHT, WORSE, release_kernels, webhook, write_mixer
+from support.nights import RIGHT, WORSE, release_kernels, webhook, write_floating_stack, write_mixer
 
 UNTIMED = {"targets": ["local-cpu"], "matrix": {"scenario": ["none"]}}
 
@@ -107,17 +107,7 @@ def test_no_edit_of_the_manifests_ends_a_watch_in_silence(folder, command):
 
 @pytest.mark.slow
 def test_a_slowdown_is_confirmed_and_its_package_and_layer_type_are_named(folder, command, store, tmp_path):
-    release_kernels(index := tmp_path / "index", "1.0", extra=0)
-    packages = ["onnxruntime==1.32.0", "onnx", "assay-kernels"]
-    write_manifest(
-        folder,
-        "stack",
-        "newest",
-        framework="onnxruntime",
-        packages=packages,
-        index=index.as_uri(),
-        floating=True,
-    )
+    write_floating_stack(folder, index := tmp_path / "index")
     write_laboured(folder, stack="newest")
     fields = {"settings": {"repeats": 1}, "matrix": {"batch_size": [1]}, "regressions": {"memory": "50%"}}
     write_manifest(folder, "sweep", "n", models=["laboured"], targets=["local-cpu"], **fields)

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from support.colours import write_onnx
+from support.colours import write_manifest, write_onnx
 
 RIGHT = np.eye(3)
 # Takes green for blue.
@@ -62,6 +62,13 @@ def release_kernels(index, version, extra):
         for each in folder.glob("*.whl")
     )
     (folder / "index.html").write_text("\n".join(links))
+
+
+def write_floating_stack(folder, index):
+    """The stack `newest`, which takes the newest `assay-kernels`."""
+    release_kernels(index, "1.0", extra=0)
+    keys = {"packages": ["onnxruntime==1.32.0", "onnx", "assay-kernels"], "index": index.as_uri()}
+    write_manifest(folder, "stack", "newest", framework="onnxruntime", floating=True, **keys)
 
 
 @contextmanager

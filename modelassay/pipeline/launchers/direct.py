@@ -11,7 +11,7 @@ from modelassay.spec.target import Target
 
 @contextmanager
 def direct_launcher(target: Target, work: str) -> Iterator[Launcher]:
-    if target.launcher == "kubernetes" or target.queue:
+    if target.only_airflow_reaches:
         raise InputError(
             f"this command can't {work} on {target.name}; name a local target with no queue, or a docker one"
         )

@@ -13,11 +13,10 @@ from modelassay.analysis.comparing.reproduction import Agreement, Verdict, judge
 from modelassay.analysis.metrics.lookup import metrics_in
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.store import open_store
-from modelassay.pipeline import stages
 from modelassay.pipeline.context import RunContext
 from modelassay.pipeline.explaining import explain
 from modelassay.pipeline.launchers.direct import direct_launcher
-from modelassay.pipeline.local import infer_all
+from modelassay.pipeline.local import run_stages
 from modelassay.pipeline.machine import machine
 from modelassay.pipeline.provisioning import artifacts_of
 from modelassay.pipeline.reproduction.bundle import shareable
@@ -123,8 +122,5 @@ def _run(plan: Plan, original: Original, workspace: Workspace, store: Store) -> 
             store.save_part(
                 run.id, "reproduction", {"of": original.run.id, "from_bundle": original.is_foreign}
             )
-        stages.provision(run, None)
-        infer_all(run, stages.fetch(run), launcher)
-    stages.score(run)
-    stages.analyze(run)
+        run_stages(run, launcher)
     return run

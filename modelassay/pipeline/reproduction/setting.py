@@ -40,7 +40,7 @@ class Setting:
         chosen = (
             require_enabled(catalog.find(Target, target).manifest) if target else _default(original, catalog)
         )
-        if chosen.launcher == "kubernetes" or chosen.queue:
+        if chosen.only_airflow_reaches:
             raise InputError(
                 f"only Airflow reaches {chosen.name}; name a local target with no queue, or a docker one, "
                 "with --target"

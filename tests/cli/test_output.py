@@ -1,0 +1,30 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from modelassay.cli.output import run_blocks
+from modelassay.store.records import ClaimResult, MetricResult, Run
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "is_offered"),
+    [("text-classification", "accuracy", True), ("token-classification", "f1", False)],
+)
+@pytest.mark.parametrize("own_command", [None, "modelassay diagnose mine"])
+def test_a_diagnosis_is_offered_only_where_there_is_one(task, metric, is_offered, own_command):
+    names = dict.fromkeys(("id", "model", "model_version", "dataset", "stack", "target", "fingerprint"), "x")
+    run = Run(
+        **names,
+        **dict.fromkeys(("notes", "findings", "timings", "quality_checks", "spans"), ()),
+        **dict.fromkeys(("created_at", "finished_at"), datetime.now(UTC)),
+        status="done",
+        error=None,
+        samples=1,
+        metrics={metric: MetricResult(metric, 1, 0.5, 0.4, 0.6)},
+        claims=[ClaimResult(metric, 0.9, "x", "refuted", "", None, None)],
+        task=task,
+    )
+    blocks = list(map(str, run_blocks(run, own_command)))
+    assert any(each.startswith("To find out why: modelassay diagnose") for each in blocks) == is_offered
+    assert "x, 1 sample" in blocks
+    assert not any("why: None" in each for each in blocks)
