@@ -19,6 +19,11 @@ _MOST_BLOCKS = 60
 _FEW_GROUPS = 10
 
 
+def is_rounding(old: float, new: float) -> bool:
+    """Two runtimes differ by this much, often the same way on every sample, which a test would find."""
+    return math.isclose(old, new, rel_tol=1e-5, abs_tol=1e-12)
+
+
 def _student(blocks: int, one_sided: float) -> float:
     from scipy.special import stdtrit
 
@@ -164,7 +169,8 @@ class Worsening:
         gaps = [sign * (a - b) for a, b in zip(old.jackknife, new.left_out(old.units), strict=True)]
         spread = _error(old.jackknife) * math.sqrt(old.groups)
         unit = 1.0 if old.metric.scale in ("share", "correlation") else spread
-        return cls(sign * (old.value - new.value), _error(gaps), len(gaps), unit / len(old.samples))
+        value = 0.0 if is_rounding(old.value, new.value) else sign * (old.value - new.value)
+        return cls(value, _error(gaps), len(gaps), unit / len(old.samples))
 
     def bounds(self, confidence: float, times: float = 1) -> Estimate:
         """Each at this confidence alone, had there been so many times the samples."""

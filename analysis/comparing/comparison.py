@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from modelassay.analysis.answers import label_in_words
-from modelassay.analysis.estimates import Tallied, Worsening
+from modelassay.analysis.estimates import Tallied, Worsening, is_rounding
 from modelassay.analysis.metrics.classes import TOP1
 from modelassay.analysis.metrics.lookup import metric_of
 from modelassay.analysis.statistics import mcnemar
@@ -14,7 +14,6 @@ from modelassay.protocols import Metric
 from modelassay.store.records import Prediction, Run
 
 SIGNIFICANCE = 0.05
-_ROUNDING = 1e-12
 
 # The baseline's prediction and the other run's, for each sample.
 Pairs = Sequence[tuple[Prediction, Prediction]]
@@ -114,7 +113,7 @@ def changes(old: Tallied, new: Tallied) -> list[Change]:
     """A sample with nothing to find and nothing found has no figure, and did as well as any."""
     merits = ([1 if math.isnan(each) else each for each in side.merits()] for side in (old, new))
     return [
-        "lost" if after < before - _ROUNDING else "gained" if after > before + _ROUNDING else "neither"
+        "neither" if is_rounding(before, after) else "lost" if after < before else "gained"
         for before, after in zip(*merits, strict=True)
     ]
 

@@ -135,3 +135,14 @@ def test_mistakes_come_worst_first_and_leave_out_the_right():
     found = mistakes(*transcribed([1, 0, 3]))
     assert [(each.position, each.figure) for each in found] == [(2, "wer 30.0%"), (0, "wer 10.0%")]
     assert (found[0].label, found[0].answer) == ("a b c d e f g h i j", "x x x d e f g h i j")
+
+
+@pytest.mark.parametrize(("factor", "lost"), [(1 + 1e-7, 0), (1.001, 40)])
+def test_rounding_that_always_goes_one_way_is_no_difference(factor, lost):
+    old, new = (
+        predictions_of([None] * 40, [{"loss": (30 + at) * each, "tokens": 10} for at in range(40)])
+        for each in (1, factor)
+    )
+    run = run_of("language-modelling", perplexity=1)
+    pairing = pair(run, run, aligned(old, new))
+    assert (len(pairing.lost), pairing.is_significant) == (lost, bool(lost))

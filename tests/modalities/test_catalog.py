@@ -70,11 +70,8 @@ def test_questions(evaluate):
     assert [each.ranked[0] for each in predictions] == ["Denver Broncos", "Carolina Panthers", LEVIS]
 
 
-@pytest.mark.parametrize(
-    "model", ["all-minilm-l6-v2", pytest.param("all-minilm-l6-v2-onnx", marks=pytest.mark.long)]
-)
-def test_similarity(evaluate, model):
-    result, *_ = evaluate(model)
+def test_similarity(evaluate):
+    result, *_ = evaluate("all-minilm-l6-v2")
     assert result["metrics"]["spearman"]["value"] == pytest.approx(0.8203, abs=0.001)
 
 
@@ -97,7 +94,8 @@ def test_whisper_equals_its_own_processor(evaluate, reference):
 
 def test_detection(evaluate):
     result, *_ = evaluate("detr-resnet-50", dataset="coco-val2017-79", limit=2)
-    assert result["metrics"]["ap50"]["value"] == pytest.approx(0.5, abs=0.005)
+    figures = [result["metrics"][name]["value"] for name in ("map", "ap50")]
+    assert figures == pytest.approx([0.3721, 0.5264], abs=0.005)
 
 
 @pytest.mark.parametrize(
@@ -122,3 +120,35 @@ def test_generation_equals_a_plain_loop_token_for_token(evaluate, model, choices
     assert max(len(each["tokens"]) for each in answers) > 5
     for timing in result["timings"][:1]:
         assert min(timing["first_token_ms"], timing["per_token_ms"]) > 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("model", "dataset"),
+    [
+        *((each, None) for each in ("bert-base-ner", "distilbert-squad", "all-minilm-l6-v2", "distilgpt2")),
+        *((each, "librispeech-100") for each in ("wav2vec2-base", "whisper-tiny")),
+        ("flan-t5-small", None),
+        ("detr-resnet-50", "coco-val2017-79"),
+    ],
+)
+def test_every_scenario_gives_the_ordinary_answers(evaluate, model, dataset):
+    result, *_ = evaluate(model, dataset=dataset, limit=2, scenario="all", mode="accuracy")
+    answers = {(each["scenario"], each["same_answers"]) for each in result["quality_checks"]}
+    assert answers == {(each, 2) for each in ("single-stream", "multi-stream", "server", "offline")}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("model", "dataset"),
+    [
+        *((each, None) for each in ("bert-base-ner", "distilbert-squad", "all-minilm-l6-v2", "distilgpt2")),
+        ("vit-base", None),
+        ("wav2vec2-base", "librispeech-100"),
+        ("detr-resnet-50", "coco-val2017-79"),
+    ],
+)
+def test_an_export_scores_what_its_source_does(evaluate, model, dataset):
+    source, export = (evaluate(each, dataset=dataset, limit=3)[0] for each in (model, f"{model}-onnx"))
+    for name, metric in source["metrics"].items():
+        assert export["metrics"][name]["value"] == pytest.approx(metric["value"], rel=1e-4)
