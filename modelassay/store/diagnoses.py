@@ -35,7 +35,8 @@ class Diagnoses:
 
     def latest(self, limit: int, skip: int = 0, **equal_to: str) -> list[Json]:
         """The contents of the newest, optionally of runs with these names or this `id`."""
-        query = select(diagnoses.c.content).join(runs).filter_by(**equal_to).where(self._visible)
+        named = (runs.c[name] == value for name, value in equal_to.items())
+        query = select(diagnoses.c.content).join(runs).where(*named, self._visible)
         with transaction(self._engine) as connection:
             return list(
                 connection.scalars(query.order_by(diagnoses.c.created_at.desc()).limit(limit).offset(skip))

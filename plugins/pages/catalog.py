@@ -98,7 +98,7 @@ def _index(visit: Visit) -> Iterator[Block]:
         return
     targets = [each for each in targets if any(each.name in readable[match.model.name] for match in shown)]
     yield from (_matrix(visit, catalog, shown, targets, readable), more)
-    yield "A figure is the pair's latest result, on whatever samples it had. Scoreboards rank them."
+    yield "A figure is the pair's latest result, with the number of its samples. Scoreboards rank them."
 
 
 def _matrix(
@@ -113,8 +113,10 @@ def _matrix(
         if target.name not in readable[name]:
             return ABSENT
         if run := next((each for each in match.runs if each.target == target.name), None):
-            hint = f"{run.samples:,} samples of {run.dataset}"
-            return to_run(run, named_figure(next(iter(run.metrics.values())))).but(hint=hint)
+            metric = next(iter(run.metrics.values()))
+            data = {"metric": metric.name, "": metric.value, "samples": run.samples}
+            text = f"{named_figure(metric)} on {run.samples:,}"
+            return to_run(run, text).but(hint=f"{run.samples:,} samples of {run.dataset}", data=data)
         if evaluation_dag_id(name, target.name) in visit.access.dags:
             return Rich("not run", href=address(f"catalog/{name}", target=target.name), tone="muted")
         entry = next(each for each in catalog.versions(Model, name) if each.manifest is match.model)
