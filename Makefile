@@ -12,17 +12,18 @@ demo: $(INSTALLED)
 	$(BIN)/modelassay demo
 
 # Side by side: the tests of parts take no timing, and fill the core that the others leave idle at first.
+SIDE_BY_SIDE := --jobs=2 --keep-going --no-print-directory --output-sync test-parts test-whole
 test: lint
-	$(MAKE) --jobs=2 --keep-going --no-print-directory --output-sync test-parts test-whole
+	$(MAKE) $(SIDE_BY_SIDE)
 
 test-parts:
-	$(BIN)/pytest $(PARTS)
+	$(BIN)/pytest $(OPTIONS) $(PARTS)
 
 test-whole:
-	$(BIN)/pytest $(addprefix --ignore=,$(PARTS))
+	$(BIN)/pytest $(OPTIONS) $(addprefix --ignore=,$(PARTS))
 
 test-quick: $(INSTALLED)
-	$(BIN)/pytest -m "not slow and not long"
+	$(MAKE) $(SIDE_BY_SIDE) OPTIONS='-m "not slow and not long"'
 
 test-long: $(INSTALLED)
 	$(BIN)/pytest -m long

@@ -1,6 +1,7 @@
 """The entry point. Commands are imported on use, so that `--help` is quick."""
 
 import argparse
+import io
 import json
 import logging
 import os
@@ -40,6 +41,9 @@ class _Progress(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A result must not be lost to a terminal that lacks one of its characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse(build_parser(), argv)
     log = logging.getLogger("modelassay")
     log.handlers, log.propagate = [_Progress()], False

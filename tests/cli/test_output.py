@@ -1,9 +1,12 @@
+import os
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
 
 from modelassay.cli.output import run_blocks
 from modelassay.store.records import ClaimResult, MetricResult, Run
+from support.command import MODELASSAY
 
 
 @pytest.mark.parametrize(
@@ -28,3 +31,8 @@ def test_a_diagnosis_is_offered_only_where_there_is_one(task, metric, is_offered
     assert any(each.startswith("To find out why: modelassay diagnose") for each in blocks) == is_offered
     assert "x, 1 sample" in blocks
     assert not any("why: None" in each for each in blocks)
+
+
+def test_a_terminal_that_lacks_a_character_still_gets_the_output():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"ROLE=NAME,\u2026" in subprocess.check_output([MODELASSAY, "run", "--help"], env=environment)

@@ -48,10 +48,7 @@ def fill_workspace(manifests):
     write_manifest(manifests, "model", "means", extends="colours", **keys, labels=None, claims=[])
     modelassay("run", "means", "--scenario", "none")
 
-    (manifests / "broken.onnx").write_text("This is no model.")
-    write_manifest(
-        manifests, "model", "broken", extends="colours", model={"format": "onnx", "source": "broken.onnx"}
-    )
+    write_manifest(manifests, "model", "broken", extends="colours", output={"name": "absent"})
     modelassay("run", "broken", status=2)
 
 
@@ -62,7 +59,7 @@ def printed():
 
 
 def anonymous(member):
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 if RECORD.exists():
@@ -84,6 +81,8 @@ with tempfile.TemporaryDirectory(prefix="modelassay-") as folder:
     # Megabytes, of a model that takes microseconds.
     for logs in home.glob("runs/*/mlperf/open/*/results/*/*/*/performance"):
         shutil.rmtree(logs)
+    for latencies in home.glob("runs/*/timings.json"):
+        latencies.unlink()
     with closing(sqlite3.connect(home / "results.db")) as database:
         database.execute("VACUUM")
     with tarfile.open(RECORD / "workspace.tar.xz", "w:xz") as archive:
