@@ -182,7 +182,8 @@ def test_a_sweep_is_triggered_and_the_four_questions_answered_in_the_browser(up,
     page.on("request", lambda request: asked.add(urlsplit(request.url).netloc))
 
     def follow(question, link):
-        """Two clicks."""
+        """Two clicks, from any page of Airflow's own."""
+        page.get_by_role("link", name="Dags", exact=True).first.click()
         page.get_by_role("link", name="Models").click()
         pages.locator("section").filter(has_text=question).get_by_role("link", name=link).first.click()
 

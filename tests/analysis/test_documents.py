@@ -50,9 +50,9 @@ def saying(text):
 
 
 def test_markup_stays_text_in_html():
-    plain, marked = (Parsed(as_html(saying(text))) for text in ("word", MARKUP))
+    plain, marked = (Parsed(as_html(saying(text))) for text in ("harmless", MARKUP))
     assert marked.tags == plain.tags
-    assert marked.text.count(MARKUP) == plain.text.count("word") > 20
+    assert marked.text.count(MARKUP) == plain.text.count("harmless") > 20
 
 
 @pytest.mark.parametrize("text", [MARKUP, "| a | `b` **c** [d](e) ![f](g)", "# h\n- i\n```\n<j>", "1. k"])

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import modelassay
+from modelassay.pipeline import machine
 from modelassay.pipeline.context import RunContext
 from modelassay.stacks.venvs import interpreter_of
 from modelassay.store.store import Store
@@ -26,8 +27,11 @@ PROMPTS = {
 
 
 @pytest.fixture
-def evaluate(reference, monkeypatch, workspace):
+def evaluate(reference, monkeypatch, workspace, tmp_path):
+    """On one core, and without the machine's lock, for which the other half of the tests would wait."""
     write_manifests(Path("manifests"), reference)
+    write_manifest(Path("manifests"), "target", "local-cpu", extends="local-cpu", threads=1)
+    monkeypatch.setattr(machine, "LOCK_FOLDER", tmp_path / "machine")
     monkeypatch.setenv("MODELASSAY_MIRRORS", str(reference / "data"))
 
     def run(model, **choices):

@@ -19,8 +19,7 @@ def printed(record, workspace):
     """With the release's workspace and manifests in place of the test's own."""
     with tarfile.open(record / "workspace.tar.xz") as archive:
         archive.extractall(workspace.home.parent, filter="data")
-    text = Path("printed.json").read_text()
-    return json.loads(text.replace(json.loads(text)["home"], str(workspace.home)))["commands"]
+    return json.loads(Path("printed.json").read_text())
 
 
 @pytest.fixture
@@ -46,9 +45,10 @@ def test_nothing_public_is_gone(record):
     assert set((record / "surface.txt").read_text().splitlines()) - surface() == set()
 
 
-def test_the_workspace_reads_as_it_did(printed, command):
-    for words, old in printed:
-        assert with_keys_of(old, command(*words)) == old
+def test_the_workspace_reads_as_it_did(printed, command, workspace):
+    for words, old in printed["commands"]:
+        new = json.loads(json.dumps(command(*words)).replace(str(workspace.home), printed["home"]))
+        assert with_keys_of(old, new) == old
     for name in ("colours", "watched", "words", "means"):
         for kind in ("html", "markdown"):
             command("report", name, "--format", kind, "--out", "report")

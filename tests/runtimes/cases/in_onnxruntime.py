@@ -47,7 +47,7 @@ for layer in ("norm", "dropout"):
     on_provider(f"training-{layer}", path=f"{layer}.onnx")
 
 mixer = partial(record, path="mixer.onnx")
-for tuning in RUNTIME.tunings("file"):
+for tuning in RUNTIME.tunings("image"):
     mixer(tuning, tuning=tuning)
 mixer("cuda", accelerator="cuda")
 mixer("absent-second", providers=[(provider, {}), ("QNNExecutionProvider", {})])

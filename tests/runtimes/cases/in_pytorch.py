@@ -128,7 +128,7 @@ for precision in ("float32", "float16", "bfloat16"):
     record(f"text-{precision}", "transformers", "bert", known.BERT_FEEDS, precision=precision)
     record(f"image-{precision}", "transformers", "vit", images, "image-classification", precision=precision)
 # Last, since oneDNN stays off.
-for tuning in RUNTIME.tunings("file"):
+for tuning in RUNTIME.tunings("image"):
     if tuned := record(tuning, "transformers", "vit", images, "image-classification", tuning=tuning):
         kernel = next(each for each in tuned.module.parameters() if each.ndim == 4)
         recorder.results[tuning]["settings"]["contiguous"] = kernel.is_contiguous()
