@@ -1,8 +1,12 @@
+import json
+import logging
 import os
+import signal
 
 import pytest
 from hypothesis import settings
 
+from modelassay.cli.main import main
 from modelassay.workspace import Workspace
 from support.parts import REFERENCE, need
 from testbed.engine import write_empty_docker_config
@@ -49,3 +53,20 @@ def reference():
     """The folder of real data and example manifests, which is not ours to distribute."""
     need((REFERENCE / "data").is_dir(), "needs the reference data; docs/development.md says what it is")
     return REFERENCE
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """In this process, which saves a second a call."""
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    for log in map(logging.getLogger, ("modelassay", "modelassay.runner")):
+        for attribute in ("handlers", "propagate", "level"):
+            monkeypatch.setattr(log, attribute, getattr(log, attribute))
+
+    def command(*arguments, status=0):
+        capsys.readouterr()
+        assert main(list(map(str, arguments))) == status
+        output = capsys.readouterr()
+        return json.loads(output.out) if "--json" in arguments else output.out + output.err
+
+    return command

@@ -154,10 +154,10 @@ def test_work_and_a_timing_never_share_a_machine(bench, monkeypatch):
     # Without the worker's own lock, as when two workers use one engine.
     monkeypatch.setattr("modelassay.pipeline.launchers.docker.DockerLauncher.uses_this_machine", False)
     write_troubled(bench.folder, "hangs")
-    bench.write_target(
-        timeout="8s", kubernetes={"pending_timeout": "4s"} if bench.launcher == "kubernetes" else {}
-    )
+    waiting = {"pending_timeout": "4s"} if bench.launcher == "kubernetes" else {}
+    bench.write_target(timeout="8s", kubernetes=waiting)
     busy = bench.prepare()
+    bench.write_target(kubernetes=waiting)
     write_laboured(bench.folder)
     timed = bench.prepare("laboured", scenario="single-stream")
     with ThreadPoolExecutor(1) as pool:

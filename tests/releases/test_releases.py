@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from modelassay import __version__
-from modelassay.cli.main import main
 from releases.surface import surface
 
 RECORDS = sorted(Path(__file__).parent.glob("[0-9]*"))
@@ -20,15 +19,6 @@ def printed(record, workspace):
     with tarfile.open(record / "workspace.tar.xz") as archive:
         archive.extractall(workspace.home.parent, filter="data")
     return json.loads(Path("printed.json").read_text())
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*words):
-        assert main([*map(str, words), "--json"]) == 0
-        return json.loads(capsys.readouterr().out)
-
-    return run
 
 
 def with_keys_of(old, new):
@@ -47,7 +37,7 @@ def test_nothing_public_is_gone(record):
 
 def test_the_workspace_reads_as_it_did(printed, command, workspace):
     for words, old in printed["commands"]:
-        new = json.loads(json.dumps(command(*words)).replace(str(workspace.home), printed["home"]))
+        new = json.loads(json.dumps(command(*words, "--json")).replace(str(workspace.home), printed["home"]))
         assert with_keys_of(old, new) == old
     for name in ("colours", "watched", "words", "means"):
         for kind in ("html", "markdown"):
@@ -59,6 +49,9 @@ def test_the_workspace_reads_as_it_did(printed, command, workspace):
 
 def test_its_series_goes_on_and_its_runs_and_bundle_reproduce(record, printed, command):
     command("sweep", "nightly")
-    assert [each["state"] for each in command("regressions", "--all")["regressions"]] == ["open"]
+    assert [each["state"] for each in command("regressions", "--all", "--json")["regressions"]] == ["open"]
     for original in ("means", record / "colours.assay"):
-        assert command("reproduce", original, "--files", "manifests", "--yes")["verdict"] != "different"
+        assert (
+            command("reproduce", original, "--files", "manifests", "--yes", "--json")["verdict"]
+            != "different"
+        )

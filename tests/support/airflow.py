@@ -72,7 +72,8 @@ def up_on_postgres(folder):
 def logged_in_page(up):
     need(chromium := shutil.which("chromium"), "needs chromium on the PATH")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page(base_url=up.server.url)
+        # An emulated colour scheme would override the one that a frame takes from its parent.
+        page = browser.new_page(base_url=up.server.url, color_scheme="null")
         page.set_default_timeout(60_000)
         expect.set_options(timeout=120_000)
         page.goto("/")
