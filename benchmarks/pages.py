@@ -97,7 +97,7 @@ def _statements() -> Iterator[str]:
         FROM planned GROUP BY sweep, data"""
     yield f"""INSERT INTO cells (sweep_run_id, position, cell, origin)
         SELECT sweep, number, cell, {origin} FROM planned p"""
-    yield "INSERT INTO series SELECT key, cell, id FROM planned WHERE night = 1"
+    yield "INSERT INTO series (id, cell, baseline_id) SELECT key, cell, id FROM planned WHERE night = 1"
     yield """INSERT INTO checks
         (id, series_id, run_id, baseline_id, sweep, cell_key, verdict, created_at,
         notes, figures, speed_settled)
