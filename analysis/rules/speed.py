@@ -66,11 +66,13 @@ def judge_speed(
     )
     if is_known and not suspects:
         return SpeedJudgement("sound", notes)
+    # A short history's level may be that of other, quicker configurations than the baseline.
+    levels = {name: max(shift.before, history[0].figures[name]) for name, shift in suspects.items()}
     try:
         if is_known:
             # The same software can't be slower than itself, so only the machine is in question.
-            return _of_the_machine(list(islice(retime(), _MACHINE_ROUNDS)), suspects, size, notes)
-        return _confirm(figures, retime(), suspects, size, notes)
+            return _of_the_machine(list(islice(retime(), _MACHINE_ROUNDS)), levels, size, notes)
+        return _confirm(figures, retime(), levels, size, notes)
     except ModelassayError as error:
         cause = f"The baseline can't be timed again: {str(error).splitlines()[0]}"
         if is_known:
@@ -81,7 +83,7 @@ def judge_speed(
 
 
 def _confirm(
-    figures: Sequence[Figure], endless: Rounds, suspects: Mapping[str, Shift], size: float, notes: list[str]
+    figures: Sequence[Figure], endless: Rounds, levels: Mapping[str, float], size: float, notes: list[str]
 ) -> SpeedJudgement:
     rounds = list(islice(endless, LEAST_ROUNDS - 1))
     while True:
@@ -110,7 +112,7 @@ def _confirm(
         is_small = all(each.value < 1 + size for each in ratios.values()) and highest.high < 1 + 2 * size
         if highest.high < 1 + size or (is_last and is_small):
             timed = f"Its receipt has changed. In turns it takes {highest.value:.2f} × the baseline's time."
-            return _of_the_machine(rounds, suspects, size, [timed, *notes])
+            return _of_the_machine(rounds, levels, size, [timed, *notes])
         if is_last:
             sentence = f"Turns with the baseline settled nothing ({_shown(highest)}); the next run tries too."
             return SpeedJudgement("inconclusive", [sentence, *notes], settled=False)
@@ -127,16 +129,16 @@ def _shown(ratio: Estimate) -> str:
 
 
 def _of_the_machine(
-    rounds: Sequence[Mapping[str, Turn]], suspects: Mapping[str, Shift], size: float, notes: list[str]
+    rounds: Sequence[Mapping[str, Turn]], levels: Mapping[str, float], size: float, notes: list[str]
 ) -> SpeedJudgement:
-    for name, shift in suspects.items():
-        if (now := median(turns[name].baseline_ms for turns in rounds)) >= shift.before * (1 + size):
+    for name, level in levels.items():
+        if (now := median(turns[name].baseline_ms for turns in rounds)) >= level * (1 + size):
             sentence = (
                 f"The machine has changed: timed again, the baseline is slow too ({name}: "
-                f"{milliseconds(now)} ms a sample, and it was {milliseconds(shift.before)})."
+                f"{milliseconds(now)} ms a sample, and it was {milliseconds(level)})."
             )
             return SpeedJudgement("machine", [sentence, *notes])
-    passing = ["It looked slower, and was not when it was timed again."] * bool(suspects)
+    passing = ["It looked slower, and was not when it was timed again."] * bool(levels)
     return SpeedJudgement("sound", [*passing, *notes])
 
 

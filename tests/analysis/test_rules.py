@@ -117,6 +117,12 @@ def test_a_short_history_is_said_to_be_that():
     ]
 
 
+def test_a_quick_night_that_was_undone_is_no_change_of_the_machine():
+    assert (
+        speed(nights([10, 4], ["old", "broken"]), 10, "old", turns(1, baseline_ms=10)).conclusion == "sound"
+    )
+
+
 def test_an_open_slowdown_is_not_timed_again_until_something_changes():
     history = nights([10, 12], ["old", "new"])
     assert speed(history, 12, "new", None, is_open=True).conclusion == "unchanged"
