@@ -27,9 +27,13 @@ def choice(title: str, description: str, options: Sequence[str]) -> Param:
     return Param(None, type=["null", "string"], examples=list(options), title=title, description=description)
 
 
-def given_choices(context: Context, known: Collection[str]) -> dict[str, Any]:
+def require_known(given: Collection[str], known: Collection[str]) -> None:
     """Airflow accepts any key, so a misspelt "limit" would score the whole dataset."""
-    choices = {**context["params"], **(context["dag_run"].conf or {})}
-    for key in sorted(choices.keys() - known):
+    for key in sorted(set(given) - set(known)):
         raise InputError(unknown("parameter", key, known))
+
+
+def given_choices(context: Context, known: Collection[str]) -> dict[str, Any]:
+    choices = {**context["params"], **(context["dag_run"].conf or {})}
+    require_known(choices, known)
     return choices

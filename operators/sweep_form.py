@@ -6,7 +6,8 @@ from typing import Any, get_args
 from airflow.sdk import Param
 from pydantic import ValidationError
 
-from modelassay.errors import InputError, unknown
+from modelassay.errors import InputError
+from modelassay.operators.forms import require_known
 from modelassay.protocols import Precision
 from modelassay.spec.catalog import Catalog
 from modelassay.spec.messages import explain
@@ -64,9 +65,7 @@ def general_form(models: list[str], targets: list[str], sweeps: list[str]) -> di
 def read_form(catalog: Catalog, name: str | None, given: Mapping[str, object]) -> tuple[Sweep, bool]:
     """The sweep, and whether only its failed cells are wanted."""
     known = {_ONLY_FAILED, *(() if name else ("sweep", "exclude", *_LISTS, *Common.model_fields))}
-    # Airflow accepts any key.
-    for key in given.keys() - known:
-        raise InputError(unknown("parameter", key, known))
+    require_known(given, known)
     choices = {key: value for key, value in given.items() if value not in (None, "", [])}
     only_failed = choices.pop(_ONLY_FAILED, False) is True
     if reference := name or choices.pop("sweep", None):

@@ -11,7 +11,6 @@ from modelassay.errors import InputError
 from modelassay.operators.dag_ids import evaluation_dag_id, is_ours, sweep_dag_id
 from modelassay.plugins.visit import Redirect, Visit, address, missing
 from modelassay.spec.settings import Settings
-from modelassay.store.browsing import found_among
 from modelassay.store.sweep_records import Regression
 from modelassay.store.watch import Watch
 
@@ -63,9 +62,7 @@ def trigger(visit: Visit) -> Redirect:
 def readable_regressions(visit: Visit, *, closed: bool = False) -> list[Regression]:
     """The newest first."""
     every = Watch(visit.store).regressions(closed=closed)[::-1]
-    sides = [{each.baseline_id, each.run_id or each.baseline_id} for each in every]
-    found = found_among(visit.store, set().union(*sides))
-    return [each for each, own in zip(every, sides, strict=True) if own <= found]
+    return visit.readable_among(every, lambda each: {each.baseline_id, each.run_id or each.baseline_id})
 
 
 def may_accept(visit: Visit, regression: Regression) -> bool:

@@ -102,6 +102,12 @@ class Visit:
     def startable(self, dags: Collection[str]) -> set[str]:
         return self.access.triggerable([dag for dag in dags if self.access.dags.get(dag) is False])
 
+    def readable_among(self, items: Sequence[T], runs_of: Callable[[T], set[str]]) -> list[T]:
+        """Those whose runs the visitor may all read."""
+        sides = list(map(runs_of, items))
+        found = browsing.found_among(self.store, set().union(*sides))
+        return [each for each, own in zip(items, sides, strict=True) if own <= found]
+
     def run(self, run_id: str) -> Run:
         if not (found := self.store.by_id([run_id])):
             raise missing(f"run {run_id}")
@@ -111,6 +117,11 @@ class Visit:
     def format(self) -> str:
         """Empty for the page itself."""
         return self.text("format")
+
+    @property
+    def wants_table(self) -> bool:
+        """As data, and so with all its rows."""
+        return self.format in ("csv", "json")
 
     def text(self, name: str) -> str:
         return self.query.get(name, "").strip()
@@ -133,7 +144,7 @@ class Visit:
 
     def paged(self, fetch: Callable[[int, int], Sequence[T]], size: int = ROWS) -> tuple[Sequence[T], Links]:
         """`fetch` takes how many to give, and how many to skip. A table's export has every page."""
-        if self.format in ("csv", "json"):
+        if self.wants_table:
             if len(found := fetch(MOST_EXPORTED + 1, 0)) > MOST_EXPORTED:
                 raise InputError(f"the list has over {MOST_EXPORTED:,} rows; filter it, or use the SQL views")
             return found, Links([])

@@ -95,11 +95,6 @@ class Sweeps:
             found: str | None = connection.scalar(query.limit(1))
         return found
 
-    def report(self, sweep_id: str) -> str | None:
-        with transaction(self._engine) as connection:
-            html: str | None = connection.scalar(select(sweep_runs.c.html).filter_by(id=sweep_id))
-        return html
-
     def read(self, sweep_id: str) -> SweepRun:
         by_origin = (
             select(runs.c.id).where(runs.c.origin == cells.c.origin).order_by(runs.c.created_at.desc())

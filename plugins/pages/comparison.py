@@ -43,7 +43,7 @@ def _blocks(visit: Visit, runs: Sequence[Run]) -> Iterator[Block]:
         sides, blocks = (labels[first.id], labels[run.id]), list[Block]()
         if run in alike:
             flipped = flips(first, run, aligned(predictions_of(first.id), predictions_of(run.id)))
-            shown = flipped if visit.format in ("csv", "json") else flipped[:_FLIPS]
+            shown = flipped if visit.wants_table else flipped[:_FLIPS]
             rest = f"{len(shown)} of {len(flipped):,}; the CSV file has all." * (len(flipped) > len(shown))
             blocks += [flips_table(shown, sides), rest]
         blocks.append(differences_block(differences(receipt_of(first.id), receipt_of(run.id)), sides))

@@ -36,7 +36,7 @@ def _blocks(visit: Visit, run: Run) -> Iterator[Block]:
     if not (wrong := mistakes(run, predictions)):
         yield Note([f"None of the {len(predictions):,} samples is wrong."], "good")
         return
-    names, is_data = class_names(context), visit.format in ("csv", "json")
+    names, is_data = class_names(context), visit.wants_table
     named, shown, more = class_namer(predictions, names), *visit.page_of(wrong, _SHOWN)
     if classified(predictions):
         yield Note(

@@ -85,9 +85,9 @@ def _failures(runs: Sequence[Run]) -> Table:
 
 def _series(visit: Visit) -> Iterator[Block]:
     latest = Watch(visit.store).latest_checks()
-    sides = [{series.baseline_id, check.run_id or series.baseline_id} for series, check in latest]
-    found = browsing.found_among(visit.store, set().union(*sides))
-    readable = [each for each, own in zip(latest, sides, strict=True) if own <= found]
+    readable = visit.readable_among(
+        latest, lambda each: {each[0].baseline_id, each[1].run_id or each[0].baseline_id}
+    )
     shown, more = visit.page_of(sorted(readable, key=lambda each: each[1].verdict in ("ok", "baseline")))
     rows = [
         [

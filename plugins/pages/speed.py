@@ -61,7 +61,7 @@ def _blocks(visit: Visit, run: Run) -> Iterator[Block]:
     if run.status == "done" and not run.timings:
         yield "This run was not timed. Run it with a scenario, such as single-stream."
     if profile := visit.store.profiles([run]).get(run.id):
-        yield from report.trace_blocks(profile, 2, whole=visit.format in ("csv", "json"))
+        yield from report.trace_blocks(profile, 2, whole=visit.wants_table)
         yield Links([to_run(run, "The timeline →", "timeline")])
     elif run.status == "done":
         yield from (Heading("Layers and the roofline"), "This run was not traced. To see them:")
