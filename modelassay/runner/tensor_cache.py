@@ -72,6 +72,9 @@ class TensorCache:
             yield None if descriptor is None else ShardFile(descriptor, name, shape)
         finally:
             if descriptor is not None:
+                # Writing stamps it by the kernel's coarser clock, which can put two shards out of order.
+                with suppress(OSError):
+                    os.utime(descriptor, ns=(now := time.time_ns(), now))
                 os.close(descriptor)
 
     def _open(self, path: Path, size: int) -> int | None:
