@@ -48,22 +48,17 @@ _PURPOSES = {
 }
 
 
-def spooled_predictions(store: Store, run: Run) -> list[Prediction]:
-    """With the bulk of each answer on disk."""
-    return store.predictions(run.id, view_of(run.task).bulky_keys)
-
-
 def report(
     store: Store,
     groups: Sequence[Group],
     inputs: Mapping[str, Inputs],
+    predictions: Mapping[str, Sequence[Prediction]],
     profiles: Mapping[str, Profile],
     next_tokens: Sequence[NextTokenComparison] = (),
 ) -> Document:
-    """`inputs` has those of each run that is shown in full. The others are only compared."""
+    """The inputs and predictions are of each run that is shown in full. The others are only compared."""
     runs = [run for group in groups for run in group.runs]
     own, peers = [run for run in runs if run.id in inputs], [run for run in runs if run.id not in inputs]
-    predictions = {run.id: spooled_predictions(store, run) for run in own}
     blocks: list[Block] = [warnings_note(own, runs)]
     for run in own:
         lines = run.opening or opening(run, predictions[run.id], inputs[run.id].class_names)

@@ -204,8 +204,7 @@ def _report(run: RunContext) -> tuple[Run, list[str], str]:
     """The run with its notes and findings, its peers' ids, and the page."""
     # Imported on use, which spares the tasks of the other stages.
     from modelassay.analysis.reporting.html_format import as_html
-    from modelassay.analysis.reporting.report import spooled_predictions
-    from modelassay.pipeline.reports import MAX_PEERS, report_beside
+    from modelassay.pipeline.reports import MAX_PEERS, report_beside, spooled_predictions
 
     store = run.store
     result = store.run(run.id)
@@ -227,15 +226,16 @@ def _report(run: RunContext) -> tuple[Run, list[str], str]:
     profiles = store.profiles([result, *peers])
     inference = receipt["inference"]
     emulated = any(is_emulated(run.plan, inference, each) for each in inference["placements"] or [{}])
+    predictions = spooled_predictions(store, result)
     result = replace(
         result,
         notes=[*result.notes, *moved],
         spans=spans,
         # All of a served model's time is its server's.
         findings=[] if run.plan.model.is_served else findings(spans, profiles.get(run.id), emulated),
-        opening=opening(result, spooled_predictions(store, result), class_names(run)),
+        opening=opening(result, predictions, class_names(run)),
     )
-    html = as_html(report_beside(run.workspace, store, result, peers, profiles))
+    html = as_html(report_beside(run.workspace, store, result, predictions, peers, profiles))
     return result, [peer.id for peer in peers], html
 
 

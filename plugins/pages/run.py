@@ -10,7 +10,7 @@ from modelassay.analysis.reporting.run_names import model_label
 from modelassay.analysis.reporting.tables import Rich
 from modelassay.analysis.reporting.values import to_run, verdict
 from modelassay.pipeline.context import RunContext
-from modelassay.pipeline.reports import MAX_PEERS, report_beside
+from modelassay.pipeline.reports import MAX_PEERS, report_beside, spooled_predictions
 from modelassay.plugins.pages import housekeeping
 from modelassay.plugins.pages.follow_ups import diagnosis_note, follow_up_blocks, is_followed_now, result_page
 from modelassay.plugins.visit import Page, Visit, address
@@ -133,6 +133,7 @@ def whole_report(visit: Visit, run_id: str) -> Page:
     store = visit.store
     peers = store.peers(run, MAX_PEERS)
     is_paired, profiles = not peers or visit.pairs([run, *peers]), store.profiles([run, *peers])
-    document = report_beside(visit.workspace, store, run, peers, profiles, is_paired=is_paired)
+    predictions = spooled_predictions(store, run)
+    document = report_beside(visit.workspace, store, run, predictions, peers, profiles, is_paired=is_paired)
     more = Rich("Compare it with the others sample by sample too →", href=visit.here(paired=1))
     return framed(run, [None if is_paired else Links([more]), *document.blocks])
