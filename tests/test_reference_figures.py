@@ -32,8 +32,8 @@ def assert_traces_resnet_50(result):
     assert {convolutions[id(each)] for each in predicts} == {53}
     shown = modelassay_json("show", result["run"])
     assert sum(each["flops"] or 0 for each in shown["profile"]["layers"]) == pytest.approx(8.18e9, rel=0.02)
-    if "onnx" not in result["model"] and platform.machine() == "x86_64":
-        assert shown["receipt"]["inference"]["runtime"]["onednn"] is True
+    # TensorFlow uses oneDNN only on recent processors, so a small model has its test.
+    if result["model"] == "resnet-50" and platform.machine() == "x86_64":
         launchers = [each["parent"] for each in slices if each["name"].startswith("convolution ")]
         assert {each["args"]["type"] for each in launchers} == {"convolution"}
 
@@ -49,9 +49,7 @@ def on_three_frameworks(reference, **choices):
 
 
 @pytest.mark.long
-def test_resnet_50_is_scored_and_traced_on_three_frameworks(reference, monkeypatch):
-    # By default TensorFlow uses oneDNN only on recent processors.
-    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+def test_resnet_50_is_scored_and_traced_on_three_frameworks(reference):
     results, agreeing = on_three_frameworks(reference, limit=100, trace="library")
     assert agreeing >= 99
     for result in results:

@@ -1,12 +1,15 @@
 """Traces of a small real model. Those of real ones, on each framework, are with the reference figures."""
 
 import json
+import platform
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.colours import write_laboured
+from support.colours import write_laboured, write_manifest
+from support.stacks import stack_python
 from support.traces import read_chrome, read_otlp
 
 pytestmark = pytest.mark.slow
@@ -84,3 +87,20 @@ def test_a_slow_step_is_named_first_and_compare_names_the_layer_type(folder, com
 
 def test_layer_benchmarks_need_an_onnx_model(command):
     assert "need an ONNX model" in command("run", "resnet-50", "--layer-benchmarks", status=2)
+
+
+@pytest.mark.long
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the wheel for x86-64 has oneDNN")
+def test_onednns_primitives_lie_inside_tensorflows_layers(folder, command, monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+    layers = "keras.Input((8, 8, 3)), Conv2D(8, 3), Conv2D(3, 3), GlobalAveragePooling2D()"
+    script = f"import keras; from keras.layers import *; keras.Sequential([{layers}]).save('two.keras')"
+    subprocess.run([stack_python("tensorflow-2.22"), "-c", script], cwd=folder, check=True)
+    keys = {"framework": {"name": "tensorflow"}, "model": {"format": "keras", "source": "two.keras"}}
+    write_manifest(folder, "model", "two", extends="colours", input={"layout": "HWC"}, **keys)
+    result = command("run", "two", "--trace", "library", *UNTIMED)
+    assert command("show", "latest", "--json")["receipt"]["inference"]["runtime"]["onednn"] is True
+    slices = read_chrome(Path(result["trace"]).read_text())
+    launchers = [each["parent"] for each in slices if each["name"].startswith("convolution ")]
+    assert {each["args"]["type"] for each in launchers} == {"convolution"}
+    assert len({each["name"] for each in launchers}) == 2
