@@ -1,7 +1,6 @@
 """OpenVINO on its own, on the CPU."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from modelassay.errors import InputError, RunError
@@ -23,7 +22,16 @@ def _cause(error: Exception) -> str:
     return " ".join(line.strip() for line in lines if line.strip() and "src/" not in line)
 
 
-def _compile(request: LoadRequest, *, profiled: bool = False) -> Any:
+def _names(kind: str, ports: Sequence[Any]) -> list[str]:
+    places = numbered(kind, len(ports))
+    return [port.any_name if port.names else place for port, place in zip(ports, places, strict=True)]
+
+
+def _compile(request: LoadRequest, *, profiled: bool = False) -> tuple[Any, list[str], list[str]]:
+    """With the names of its inputs and outputs as the file has them.
+
+    Compiling gives those tensors the names of each Identity and Cast that it removes beside them.
+    """
     switch_off_telemetry()
     import openvino as ov
 
@@ -42,6 +50,7 @@ def _compile(request: LoadRequest, *, profiled: bool = False) -> Any:
     }
     try:
         model = core.read_model(request.path)
+        inputs, outputs = _names("input", model.inputs), _names("output", model.outputs)
         # NumPy has no bfloat16, and would be given its bits as float16.
         ends = ov.preprocess.PrePostProcessor(model)
         for ports, end in ((model.inputs, ends.input), (model.outputs, ends.output)):
@@ -59,19 +68,19 @@ def _compile(request: LoadRequest, *, profiled: bool = False) -> Any:
         raise RunError(
             f'OpenVINO can\'t compute in {request.precision} on this processor; remove "precision"'
         )
-    return compiled
+    return compiled, inputs, outputs
 
 
-def _specs(kind: str, ports: Sequence[Any]) -> list[TensorSpec]:
+def _specs(names: Sequence[str], ports: Sequence[Any]) -> list[TensorSpec]:
     return [
         TensorSpec(
-            port.any_name if port.names else place,
+            name,
             port.element_type.to_dtype().name,
             tuple(size.get_length() if size.is_static else None for size in port.partial_shape)
             if port.partial_shape.rank.is_static
             else None,
         )
-        for port, place in zip(ports, numbered(kind, len(ports)), strict=True)
+        for name, port in zip(names, ports, strict=True)
     ]
 
 
@@ -88,12 +97,12 @@ def _as_in_litert(
 class OpenVinoModel:
     def __init__(self, request: LoadRequest) -> None:
         network = tflite_file.network_at(request.path) if request.format == "tflite" else None
-        self._compile_profiled = partial(_compile, request, profiled=True)
-        compiled = _compile(request)
+        self._request = request
+        compiled, inputs, outputs = _compile(request)
         self._call = compiled.create_infer_request()
         self._has_state = bool(self._call.query_state())
-        self.inputs: Sequence[TensorSpec] = _specs("input", compiled.inputs)
-        self._outputs = _specs("output", compiled.outputs)
+        self.inputs: Sequence[TensorSpec] = _specs(inputs, compiled.inputs)
+        self._outputs = _specs(outputs, compiled.outputs)
         if network:
             self.inputs = _as_in_litert(compiled.inputs, network.inputs.items(), network.tensor_names)
             self._outputs = _as_in_litert(compiled.outputs, network.outputs, network.tensor_names)
@@ -105,7 +114,7 @@ class OpenVinoModel:
         return None
 
     def profiler(self) -> Profiler:
-        return OpenVinoProfiler(self._compile_profiled, self._infer)
+        return OpenVinoProfiler(lambda: _compile(self._request, profiled=True)[0], self._infer)
 
     def _infer(self, call: Any, feeds: Tensors) -> Tensors:
         if self._has_state:

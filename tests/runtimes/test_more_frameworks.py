@@ -66,6 +66,13 @@ def test_openvino_carries_no_state_from_one_sample_to_the_next(ran):
     assert only(result["together"]).tolist() == only(result["again"]).tolist() == LEFT.tolist()
 
 
+@pytest.mark.parametrize("case", ["idle-ends", "idle-ends-ir"])
+def test_openvino_keeps_a_files_names_where_it_removes_the_nodes_beside_them(ran, case):
+    result = ran(f"openvino/{case}")
+    assert list(result["inputs"]) == ["right", "left"]
+    np.testing.assert_allclose(result["together"]["scores"], RIGHT - LEFT, atol=1e-6)
+
+
 def test_an_irs_tensors_are_read_as_openvino_reads_them(finished, ran):
     tree = FolderTree(finished("openvino")[0])
     for case, shape in {"openvino-ir": (None, 3), "convolutional": (None, 6)}.items():

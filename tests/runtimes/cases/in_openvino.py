@@ -18,6 +18,7 @@ record = partial(recorder.record, feeds=known.MIXER_FEEDS)
 # Loading is what imports OpenVINO, as in a run.
 for case, file in {"onnx": "mixer", "external-data": "split", "quantised": "quantised"}.items():
     record(case, "onnx", f"{file}.onnx")
+record("idle-ends", "onnx", "idle-ends.onnx")
 record("foreign", "onnx", "foreign.onnx")
 record("cuda", "onnx", "mixer.onnx", accelerator="cuda")
 for precision in ("bfloat16", "float16"):
@@ -39,6 +40,7 @@ def record_ir(case, model, feeds=known.MIXER_FEEDS):
 
 
 record_ir("openvino-ir", ov.Core().read_model("mixer.onnx"))
+record_ir("idle-ends-ir", ov.Core().read_model("idle-ends.onnx"))
 for name in ("bare", "short"):
     shutil.copy("openvino-ir.xml", f"{name}.xml")
 Path("short.bin").write_bytes(Path("openvino-ir.bin").read_bytes()[:100])

@@ -56,6 +56,13 @@ def write_all(folder):
         make_node("DequantizeLinear", ["bytes", "scale", "zero"], ["scores"]),
     ]
     _write(folder / "quantised.onnx", quantised)
+    # The first and the last do nothing, as often in PyTorch's exports.
+    idle = [
+        make_node("Cast", ["right"], ["/Cast_output_0"], to=TensorProto.FLOAT),
+        make_node("Sub", ["/Cast_output_0", "left"], ["/Sub_output_0"]),
+        make_node("Identity", ["/Sub_output_0"], ["scores"]),
+    ]
+    _write(folder / "idle-ends.onnx", idle)
     # OpenVINO has no such operator. A batch of 4 is a square matrix.
     _write(folder / "foreign.onnx", [make_node("Det", ["right"], ["scores"])], ["right"], width=4)
     mostly = [
