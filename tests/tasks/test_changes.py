@@ -94,6 +94,21 @@ def test_a_processor_says_no_more_than_its_file_does(config, extents, crops):
 
 
 @pytest.mark.parametrize(
+    "config",
+    [
+        {"feature_extractor_type": "MobileViTFeatureExtractor", "do_flip_channels": True},
+        {"image_processor_type": "MobileViTImageProcessor", "do_flip_channel_order": True}
+        | {"image_mean": [0.5] * 3, "image_std": [0.5] * 3},
+    ],
+    ids=["transformers 4", "transformers 5"],
+)
+def test_mobilevit_takes_bgr_from_0_to_1_as_its_processor_gives(config):
+    published = Published({"preprocessor_config.json": config}, ())
+    assert contradicted(IMAGES, steps(decode=Decode(color="BGR"), normalize=None), published) == []
+    assert contradicted(IMAGES, steps(), published) == ["colour order", "mean and deviation"]
+
+
+@pytest.mark.parametrize(
     "odd", [{"size": "big"}, {"size": -1}, {"rescale_factor": 0}, {"image_mean": [1, 2]}]
 )
 def test_a_file_that_makes_no_sense_says_nothing(odd):

@@ -75,6 +75,11 @@ def _of_timm(config: Json) -> Recipe:
 
 
 def _of_transformers(config: Json) -> Recipe:
+    # Its class flips the channels unless told not to, and saves a mean that it never subtracts.
+    if str(config.get("image_processor_type") or config.get("feature_extractor_type")).startswith(
+        "MobileViT"
+    ):
+        config = {"do_flip_channel_order": True, **config, "do_normalize": False}
     mean = config.get("image_mean")
     is_grey = config.get("do_convert_grayscale") or (isinstance(mean, list) and len(mean) == 1)
     color = "L" if is_grey else "BGR" if config.get("do_flip_channel_order") else "RGB"
