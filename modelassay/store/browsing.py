@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import and_, false, func, select, true
+from sqlalchemy import and_, false, func, or_, select, true
 
 from modelassay.spec.sweep import Cell
 from modelassay.store.database import execute
@@ -144,7 +144,7 @@ def last_attempts(store: Store, models: Collection[str]) -> dict[tuple[str, str,
 def history_of(store: Store, run: Run, limit: int) -> list[Run]:
     """The latest evaluations of its series on as many samples, the oldest first.
 
-    They have only the timings that were taken as its own first was, on the same hardware.
+    They have only the timings that were taken as its own first of each scenario was, on the same hardware.
     """
     names = ("model", "dataset", "stack", "target", "precision", "samples")
     same = [runs.c[name] == getattr(run, name) for name in names]
@@ -155,8 +155,9 @@ def history_of(store: Store, run: Run, limit: int) -> list[Run]:
         | runs.c.id.in_(select(checks.c.id).where(checks.c.series_id.in_(watched)))
     )
     method = ("scenario", "batch_size", "threads", "duration")
-    timed_in = [timings.c[name] == getattr(each, name) for each in run.timings[:1] for name in method]
-    found = store.where(and_(IS_RESULT, *same), limit, timed_in=and_(*timed_in or [false()]))
+    firsts = {each.scenario: each for each in reversed(run.timings)}.values()
+    timed_in = (and_(*(timings.c[name] == getattr(each, name) for name in method)) for each in firsts)
+    found = store.where(and_(IS_RESULT, *same), limit, timed_in=or_(false(), *timed_in))
     return [each if each.machine == run.machine else replace(each, timings=()) for each in reversed(found)]
 
 
