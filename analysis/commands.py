@@ -1,5 +1,8 @@
 """The commands that follow up a run. Each names only the run, so it works in any folder of its workspace."""
 
+from collections.abc import Mapping
+
+from modelassay.protocols import Json
 from modelassay.protocols.layers import Walkable
 from modelassay.registry import MODALITIES, RUNTIMES, diagnosis_of
 from modelassay.spec.model import Model
@@ -9,11 +12,13 @@ from modelassay.store.records import Run
 StoredPlan = tuple[str, Plan]
 
 
-def diagnose_command(run: Run) -> str | None:
-    """None for a run that can't be diagnosed."""
+def diagnose_command(run: Run, receipt: Mapping[str, Json] | None = None) -> str | None:
+    """None for a run that can't be diagnosed. Only its receipt tells of custom code, which rules that out."""
     if not run.is_measured:
         return None
     if run.task and not (run.task in MODALITIES.names() and diagnosis_of(run.task)):
+        return None
+    if receipt and "plan" in receipt and not Plan.model_validate(receipt["plan"]).model.is_diagnosable:
         return None
     return f"modelassay diagnose {run.id}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from modelassay.analysis.claims import is_refuted, relevant_claims
+from modelassay.analysis.commands import diagnose_command
 from modelassay.analysis.comparing.comparison import Group
 from modelassay.analysis.comparing.next_tokens import NextTokenComparison, next_token_blocks
 from modelassay.analysis.failures import class_namer
@@ -31,7 +32,6 @@ from modelassay.analysis.reporting.wrong_samples import Inputs, wrong_sample_blo
 from modelassay.analysis.thresholds import threshold_blocks
 from modelassay.analysis.tracing.layer_comparison import difference_blocks
 from modelassay.protocols import Json
-from modelassay.spec.plan import Plan
 from modelassay.store.profile_records import Profile
 from modelassay.store.records import MetricResult, Prediction, Run
 from modelassay.store.store import Store
@@ -74,8 +74,8 @@ def report(
         receipt = store.receipt(run.id)
         blocks += [Heading(f"{model_label(run, runs)} on {run.target}"), origin_line(run)]
         blocks += claim_blocks(run)
-        if is_refuted(run) and Plan.model_validate(receipt["plan"]).model.is_diagnosable:
-            blocks += ["To find out why:", Command(f"modelassay diagnose {run.id}")]
+        if is_refuted(run) and (command := diagnose_command(run, receipt)):
+            blocks += ["To find out why:", Command(command)]
         if own[1:]:
             blocks += [*note_blocks(run), *error_blocks(run, predictions[run.id], inputs[run.id], 3)]
         blocks += speed_blocks(run, 3)

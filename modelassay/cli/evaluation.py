@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from modelassay.analysis.claims import is_refuted
 from modelassay.analysis.comparing.next_tokens import next_token_blocks
@@ -24,6 +24,7 @@ from modelassay.server.dispatch import Order, evaluate, is_elsewhere, orders_for
 from modelassay.spec.options import RunOptions
 from modelassay.spec.settings import Settings
 from modelassay.store.records import Run
+from modelassay.store.store import Store
 from modelassay.workspace import Workspace
 
 
@@ -46,9 +47,11 @@ def run(arguments: Namespace) -> int:
 
 def _one(order: Order, arguments: Namespace, workspace: Workspace) -> int:
     summary = evaluate(order, workspace, airflow=arguments.airflow)
-    # The id of a run that another Airflow has stored means nothing here.
-    by_name = _diagnose_command(order, arguments) if is_elsewhere(order, airflow=arguments.airflow) else None
-    return _show(summary, order.settings, arguments, by_name)
+    if is_elsewhere(order, airflow=arguments.airflow):
+        # The id of a run that another Airflow has stored means nothing here.
+        return _show(summary, order.settings, arguments, _diagnose_command(order, arguments))
+    receipt = Store(workspace.database_url()).receipt(summary["run"]) if summary["claims"] else None
+    return _show(summary, order.settings, arguments, receipt=receipt)
 
 
 def resume(arguments: Namespace) -> int:
@@ -58,10 +61,17 @@ def resume(arguments: Namespace) -> int:
     workspace, store = open_workspace()
     context = RunContext(workspace, store, store.find(arguments.run).id)
     resuming.resume(context)
-    return _show(summarize(store.run(context.id), workspace), context.plan.settings, arguments)
+    summary = summarize(store.run(context.id), workspace)
+    return _show(summary, context.plan.settings, arguments, receipt=store.receipt(context.id))
 
 
-def _show(summary: Json, settings: Settings, arguments: Namespace, diagnose: str | None = None) -> int:
+def _show(
+    summary: Json,
+    settings: Settings,
+    arguments: Namespace,
+    diagnose: str | None = None,
+    receipt: Mapping[str, Json] | None = None,
+) -> int:
     result = from_summary(summary)
     if arguments.json:
         print_json(summary)
@@ -70,7 +80,9 @@ def _show(summary: Json, settings: Settings, arguments: Namespace, diagnose: str
         if settings.trace_passes:
             named["Trace"] = summary["trace"]
         files = "\n".join(f"{name}: {path}" for name, path in named.items() if path)
-        print_blocks(*run_blocks(result, diagnose, is_traced=settings.has_trace_stage), files)
+        print_blocks(
+            *run_blocks(result, diagnose, is_traced=settings.has_trace_stage, receipt=receipt), files
+        )
     return REFUTED if arguments.strict and is_refuted(result) else 0
 
 

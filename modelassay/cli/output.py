@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 
 from modelassay.analysis.claims import is_refuted
 from modelassay.analysis.commands import diagnose_command, retry_command
@@ -56,12 +57,18 @@ class CiOutput:
             self._junit.write(junit)
 
 
-def run_blocks(run: Run, diagnose: str | None = None, *, is_traced: bool = False) -> list[Block]:
+def run_blocks(
+    run: Run,
+    diagnose: str | None = None,
+    *,
+    is_traced: bool = False,
+    receipt: Mapping[str, Json] | None = None,
+) -> list[Block]:
     """`diagnose` is the command to offer for a refuted claim, where the user's own arguments are known."""
     resuming = f"To try again: {retry_command(run)}" if run.status == "failed" and run.samples else None
     if not run.metrics:
         return [f"The run {run.id} of {run.model} on {run.dataset} {_state(run)}", resuming]
-    usual = diagnose_command(run) if is_refuted(run) else None
+    usual = diagnose_command(run, receipt) if is_refuted(run) else None
     return [
         Note(run.warnings),
         Note(run.opening),

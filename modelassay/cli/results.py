@@ -73,7 +73,7 @@ def show(arguments: Namespace) -> int:
         print_blocks(*sliced, *threshold_blocks(found.thresholds if arguments.threshold else ()))
     else:
         blocks = [
-            *run_blocks(found.run, is_traced=bool(found.profile)),
+            *run_blocks(found.run, is_traced=bool(found.profile), receipt=found.receipt),
             *failures.failure_blocks(run, found.predictions, found.class_names),
         ]
         blocks += threshold_blocks(found.thresholds)

@@ -111,9 +111,9 @@ def _results(visit: Visit, run: Run) -> Iterator[Block]:
 
 
 def _diagnosis(visit: Visit, run: Run) -> Iterator[Block]:
-    if run.purpose == "diagnosis" or "plan" not in visit.store.receipt(run.id):
+    if run.purpose == "diagnosis" or "plan" not in (parts := visit.store.receipt(run.id)):
         return
-    if (command := diagnose_command(run)) and visit.store.plan(run.id).model.is_diagnosable:
+    if command := diagnose_command(run, parts):
         yield Heading("Why it falls short" if is_refuted(run) else "Would other pre-processing score higher?")
         yield from follow_up_blocks(visit, run, "diagnosis", command)
 

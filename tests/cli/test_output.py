@@ -1,11 +1,13 @@
 import os
 import subprocess
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from modelassay.cli.output import run_blocks
 from modelassay.store.records import ClaimResult, MetricResult, Run
+from support.colours import write_colours
 from support.command import MODELASSAY
 
 
@@ -31,6 +33,20 @@ def test_a_diagnosis_is_offered_only_where_there_is_one(task, metric, is_offered
     assert any(each.startswith("To find out why: modelassay diagnose") for each in blocks) == is_offered
     assert "x, 1 sample" in blocks
     assert not any("why: None" in each for each in blocks)
+
+
+@pytest.mark.slow
+def test_no_diagnosis_is_offered_beside_custom_code(command):
+    write_colours(
+        Path("manifests"),
+        preprocess=["decode", {"custom": {"source": "own.py", "function": "cut"}}],
+        claims=[{"metric": "top1", "value": "10%", "dataset": "swatches"}],
+    )
+    Path("manifests/own.py").write_text("def cut(pixels): return pixels[:8, :8]\n")
+    for output in (command("run", "colours", "--scenario", "none"), command("show", "latest")):
+        assert "refuted" in output
+        assert "modelassay diagnose" not in output
+    assert "has custom code" in command("diagnose", "colours", status=2)
 
 
 def test_a_terminal_that_lacks_a_character_still_gets_the_output():
