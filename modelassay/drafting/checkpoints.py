@@ -24,13 +24,14 @@ from modelassay.spec.dataset import Dataset
 from modelassay.spec.model import Model
 from modelassay.spec.options import DraftOptions
 from modelassay.spec.source import HubPath, Served, Source
-from modelassay.tasks.common.image_recipes import PROCESSOR_CONFIG
+from modelassay.tasks.common.image_recipes import PROCESSOR_CONFIG, processor_settings
+from modelassay.tasks.common.references import PROCESSOR_FILES
 from modelassay.workspace import Workspace
 
-_CONFIG, _PROCESSORS = "config.json", "processor_config.json"
+_CONFIG = "config.json"
 TOKENIZER_CONFIG, SPECIAL_TOKENS = "tokenizer_config.json", "special_tokens_map.json"
 GENERATION_CONFIG = "generation_config.json"
-_PUBLISHED = (_CONFIG, PROCESSOR_CONFIG, _PROCESSORS, TOKENIZER_CONFIG, SPECIAL_TOKENS, GENERATION_CONFIG)
+_PUBLISHED = (_CONFIG, *PROCESSOR_FILES, TOKENIZER_CONFIG, SPECIAL_TOKENS, GENERATION_CONFIG)
 _BY_ENDING = {
     ".onnx": "onnx",
     ".keras": "keras",
@@ -224,10 +225,8 @@ def _opened(source: Source, place: Place, is_archive: bool, sources: Sources) ->
         config = read_files(home[1], [_CONFIG]).get(_CONFIG, {})
         home = home if {"model_type", "pretrained_cfg"} & config.keys() else None
     files = require_files(home[1], _PUBLISHED) if home else {}
-    # transformers 5 keeps a processor's settings in one file, and prefers them to the older one.
-    for key in ("image_processor", "feature_extractor", "audio_processor"):
-        if isinstance(nested := files.get(_PROCESSORS, {}).get(key), dict):
-            files[PROCESSOR_CONFIG] = nested
+    if processor := processor_settings(files)[1]:
+        files[PROCESSOR_CONFIG] = processor
     facts = read_facts(place, model_format)
     inputs, outputs, graph = _structure(source, place, model_format, facts)
     card = {} if place.name else read_card(place)

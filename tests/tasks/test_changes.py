@@ -16,6 +16,8 @@ from modelassay.tasks.common.images import ImagePipeline
 from modelassay.tasks.common.text_steps import Tokenize
 from modelassay.tasks.image_classification.diagnosis import DIAGNOSER as IMAGES
 from modelassay.tasks.image_classification.pipeline import MODALITY
+from modelassay.tasks.speech_recognition import steps as speech_steps
+from modelassay.tasks.speech_recognition.diagnosis import DIAGNOSER as CLIPS
 from modelassay.tasks.text_classification.diagnosis import DIAGNOSER as TEXTS
 from support.colours import write_channel_means
 
@@ -29,7 +31,11 @@ RIGHT = {
 }
 PROCESSOR = {"crop_pct": 0.875, "image_mean": MEAN, "image_std": STD, "resample": 3, "size": 224}
 TIMM = {"input_size": [3, 224, 224], "interpolation": "bicubic", "crop_pct": 0.95, "mean": MEAN, "std": STD}
-FILES = [{"preprocessor_config.json": PROCESSOR}, {"config.json": {"pretrained_cfg": TIMM}}]
+FILES = [
+    {"preprocessor_config.json": PROCESSOR},
+    {"processor_config.json": {"image_processor": PROCESSOR}, "preprocessor_config.json": {"resample": 0}},
+    {"config.json": {"pretrained_cfg": TIMM}},
+]
 
 
 def steps(layout="CHW", **changed):
@@ -45,7 +51,7 @@ def contradicted(module, preprocessing, published):
     return [change.aspect for change in found]
 
 
-@pytest.mark.parametrize("files", FILES, ids=["transformers", "timm"])
+@pytest.mark.parametrize("files", FILES, ids=["transformers 4", "transformers 5", "timm"])
 def test_contradictions_of_the_published_steps(files):
     on_bytes = Normalize([123.675, 116.28, 103.53], [58.395, 57.12, 57.375])
     for changed, aspects in [
@@ -61,6 +67,13 @@ def test_contradictions_of_the_published_steps(files):
         ({"rescale": None, "normalize": None}, ["rescaling", "mean and deviation"]),
     ]:
         assert contradicted(IMAGES, steps(**changed), Published(files, ())) == aspects
+
+
+def test_contradictions_of_a_feature_extractor_as_transformers_5_saves_it():
+    files = {"processor_config.json": {"feature_extractor": {"sampling_rate": 8000, "do_normalize": True}}}
+    assert files.keys() <= set(CLIPS.published_files)
+    written = Preprocessing([speech_steps.Decode()], None, None)
+    assert contradicted(CLIPS, written, Published(files, ())) == ["sample rate", "scaling"]
 
 
 def test_contradictions_of_an_onnx_signature():

@@ -11,7 +11,7 @@ from modelassay.tasks.common import image_edits as edits
 from modelassay.tasks.common.changes import because
 from modelassay.tasks.common.image_edits import dimensions, find
 from modelassay.tasks.common.image_processors import Processor
-from modelassay.tasks.common.image_recipes import MODEL_CONFIG, PROCESSOR_CONFIG, Extent, Recipe, read_recipe
+from modelassay.tasks.common.image_recipes import MODEL_CONFIG, Extent, Recipe, read_recipe
 from modelassay.tasks.common.image_steps import (
     MAX_SIDE,
     MISREAD_LAYOUTS,
@@ -22,6 +22,7 @@ from modelassay.tasks.common.image_steps import (
     extent_after,
 )
 from modelassay.tasks.common.images import OPENCV
+from modelassay.tasks.common.references import PROCESSOR_FILES
 
 _CROP_RATIOS = (0.875, 0.95, 1.0)
 _SIDES = (224, 256, 299, 384)
@@ -185,7 +186,7 @@ def _feasible(changes: Iterable[Change], preprocessing: Preprocessing) -> Iterat
 class ImageDiagnoser(Diagnoser):
     """Of a model that says one thing of a photo, and so may see only its centre."""
 
-    published_files: Sequence[str] = (PROCESSOR_CONFIG, MODEL_CONFIG)
+    published_files: Sequence[str] = (*PROCESSOR_FILES, MODEL_CONFIG)
     diagnosis_needs: Sequence[str] = (OPENCV,)
 
     def contradictions(self, preprocessing: Preprocessing, published: Published) -> Iterator[Change]:

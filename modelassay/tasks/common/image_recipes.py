@@ -1,6 +1,6 @@
 """The pre-processing that an image model's authors publish, as transformers and timm write it down."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ from modelassay.protocols import Json, Published
 from modelassay.tasks.common.image_steps import CenterCrop, Normalize, Rescale
 
 PROCESSOR_CONFIG, MODEL_CONFIG = "preprocessor_config.json", "config.json"
+_ALL_PROCESSORS = "processor_config.json"
 # By Pillow's numbers for them.
 FILTERS: dict[int, Any] = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "area"}
 # From this size on, ConvNeXt's processor, which ResNet's checkpoints use too, resizes and doesn't crop.
@@ -30,11 +31,20 @@ class Recipe:
     scaling: tuple[Rescale | None, Normalize | None] | None = None
 
 
+def processor_settings(files: Mapping[str, Json]) -> tuple[str, Json]:
+    """With their file. transformers 5 keeps them all in one, and prefers that to the older one."""
+    for key in ("feature_extractor", "audio_processor", "image_processor"):
+        if isinstance(nested := files.get(_ALL_PROCESSORS, {}).get(key), dict):
+            return _ALL_PROCESSORS, nested
+    return PROCESSOR_CONFIG, files.get(PROCESSOR_CONFIG, {})
+
+
 def read_recipe(published: Published) -> Recipe:
     """A file that can't be understood says nothing."""
+    file, processor = processor_settings(published.files)
     try:
-        if processor := published.files.get(PROCESSOR_CONFIG):
-            recipe = _of_transformers(processor)
+        if processor:
+            recipe = _of_transformers(file, processor)
         elif timm := published.files.get(MODEL_CONFIG, {}).get("pretrained_cfg"):
             recipe = _of_timm(timm)
         else:
@@ -74,7 +84,7 @@ def _of_timm(config: Json) -> Recipe:
     )
 
 
-def _of_transformers(config: Json) -> Recipe:
+def _of_transformers(file: str, config: Json) -> Recipe:
     # Its class flips the channels unless told not to, and saves a mean that it never subtracts.
     if str(config.get("image_processor_type") or config.get("feature_extractor_type")).startswith(
         "MobileViT"
@@ -83,9 +93,7 @@ def _of_transformers(config: Json) -> Recipe:
     mean = config.get("image_mean")
     is_grey = config.get("do_convert_grayscale") or (isinstance(mean, list) and len(mean) == 1)
     color = "L" if is_grey else "BGR" if config.get("do_flip_channel_order") else "RGB"
-    recipe = Recipe(
-        PROCESSOR_CONFIG, color, filter=FILTERS.get(config.get("resample", -1)), scaling=_scaling(config)
-    )
+    recipe = Recipe(file, color, filter=FILTERS.get(config.get("resample", -1)), scaling=_scaling(config))
     size = config.get("size")
     if not size or not config.get("do_resize", True):
         return replace(recipe, filter=None)

@@ -6,10 +6,12 @@ from typing import get_args
 from modelassay.protocols import Change, Diagnoser, Preprocessing, Published
 from modelassay.tasks.common.changes import as_method, because, drastic, of_decoder, of_step, with_step
 from modelassay.tasks.common.generation import Normalizer
+from modelassay.tasks.common.image_recipes import processor_settings
+from modelassay.tasks.common.references import PROCESSOR_FILES
 from modelassay.tasks.speech_recognition.pipeline import Ctc
 from modelassay.tasks.speech_recognition.steps import Decode, LogMel, Normalize, Processor
 
-_FEATURES, _TOKENIZER = "preprocessor_config.json", "tokenizer_config.json"
+_TOKENIZER = "tokenizer_config.json"
 _RATES = (16_000, 8_000, 24_000)
 
 
@@ -23,7 +25,7 @@ def _scaling(*, normalizes: bool) -> Change:
 
 
 def _stated_rate(published: Published) -> int | None:
-    rate = published.files.get(_FEATURES, {}).get("sampling_rate")
+    rate = processor_settings(published.files)[1].get("sampling_rate")
     return rate if isinstance(rate, int) and 1000 <= rate <= 192_000 else None
 
 
@@ -32,16 +34,17 @@ def _takes_waves(preprocessing: Preprocessing) -> bool:
 
 
 class _Diagnoser(Diagnoser):
-    published_files = (_FEATURES, _TOKENIZER)
+    published_files = (*PROCESSOR_FILES, _TOKENIZER)
 
     def contradictions(self, preprocessing: Preprocessing, published: Published) -> Iterator[Change]:
         own, rate = preprocessing.steps[0].sample_rate, _stated_rate(published)
+        file, settings = processor_settings(published.files)
         if rate and rate != own:
-            yield because(_rate(rate), f"the clips have {own} Hz, and its {_FEATURES} takes {rate}")
-        stated = published.files.get(_FEATURES, {}).get("do_normalize")
+            yield because(_rate(rate), f"the clips have {own} Hz, and its {file} takes {rate}")
+        stated = settings.get("do_normalize")
         is_scaled = any(isinstance(step, Normalize) for step in preprocessing.steps)
         if _takes_waves(preprocessing) and isinstance(stated, bool) and stated != is_scaled:
-            reason = f"the clips are not scaled as in its {_FEATURES}"
+            reason = f"the clips are not scaled as in its {file}"
             yield because(_scaling(normalizes=stated), reason)
 
     def candidates(self, preprocessing: Preprocessing, published: Published) -> Iterator[Change]:
