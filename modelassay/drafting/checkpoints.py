@@ -15,7 +15,7 @@ from modelassay.drafting.gguf import gguf_files
 from modelassay.drafting.graphs import find_prototxt, find_symbol, frozen_tensors
 from modelassay.errors import InputError, listing
 from modelassay.pipeline.planning import configured_names
-from modelassay.pipeline.published import read_files, require_files
+from modelassay.pipeline.published import has_checkpoint_config, require_files
 from modelassay.protocols import Json, Medium, Published, TensorSpec
 from modelassay.registry import RUNTIMES
 from modelassay.runtimes import gguf_file, jax_file, openai
@@ -220,10 +220,8 @@ def _opened(source: Source, place: Place, is_archive: bool, sources: Sources) ->
             sources, source, place, model_format, None, Published({TOKENIZER_CONFIG: tokenizer}, ()), (), {}
         )
     home = next(((each, at) for each in homes if (at := sources.folder(each)).tree.holds(_CONFIG)), None)
-    if home and place.name:
-        # A file of that name beside a lone one may be another program's.
-        config = read_files(home[1], [_CONFIG]).get(_CONFIG, {})
-        home = home if {"model_type", "pretrained_cfg"} & config.keys() else None
+    if home and place.name and not has_checkpoint_config(home[1]):
+        home = None
     files = require_files(home[1], _PUBLISHED) if home else {}
     if processor := processor_settings(files)[1]:
         files[PROCESSOR_CONFIG] = processor

@@ -23,7 +23,7 @@ from modelassay.pipeline.provisioning import (
     needs_of,
     quantizer_needs,
 )
-from modelassay.pipeline.published import find_contradictions, read_published
+from modelassay.pipeline.published import checked_json, find_contradictions, read_published
 from modelassay.pipeline.reference import pin_reference, reading_needs
 from modelassay.pipeline.tokenizers import (
     CONVERTER_NAME,
@@ -36,7 +36,6 @@ from modelassay.pipeline.tokenizers import (
 from modelassay.pipeline.weights import pin_weights, with_adapter
 from modelassay.protocols import Published
 from modelassay.registry import MODALITIES
-from modelassay.runtimes.model_files import read_json
 from modelassay.spec.model import Model
 from modelassay.spec.plan import Artifact, Calibration, Data, Environment, Export, Plan, Quantizer
 from modelassay.spec.pod_template import read_pod_template
@@ -244,14 +243,14 @@ def class_names(lineage: Sequence[Model], sources: Sources) -> list[str] | None:
 
 
 def configured_names(folder: Place) -> list[str] | None:
+    config = checked_json(folder, "config.json")
     try:
-        config = read_json(folder.tree, "config.json")
         by_index = config.get("id2label") or {}
         names = [by_index[str(index)] for index in range(len(by_index))] or config.get("label_names") or []
-        if not isinstance(names, list):
+        if not isinstance(names, list) or None in names:
             raise TypeError
         return list(map(str, names)) or None
-    except (ValueError, KeyError, AttributeError, TypeError):
+    except (KeyError, AttributeError, TypeError):
         where = folder.tree.describe("config.json")
         raise InputError(
             f'the class names in {where} can\'t be read; fix it, or give the model "labels"'

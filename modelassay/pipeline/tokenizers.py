@@ -10,8 +10,9 @@ from modelassay.artifacts.sources import Place, Sources
 from modelassay.errors import InputError
 from modelassay.pipeline.deriving import derive
 from modelassay.pipeline.jobs import files_in
-from modelassay.pipeline.published import read_files
+from modelassay.pipeline.published import checked_json, require_files
 from modelassay.runner.job import TOKENIZER_FOLDER, Job
+from modelassay.runtimes.model_files import require_small_tokenizer
 from modelassay.spec.model import Model
 from modelassay.spec.plan import Artifact, Lock
 from modelassay.spec.references import named_tokenizer
@@ -43,6 +44,7 @@ _TOKENIZER_SETTINGS = (
 )
 _WITHOUT_VOCABULARY = ("ByT5Tokenizer", "CanineTokenizer", "DiaTokenizer", "PerceiverTokenizer")
 _MODULE_FILE = re.compile(r"\d+_\w+/(\w*config\.json|model\.safetensors|pytorch_model\.bin)")
+_SETTINGS_FILE = re.compile(r"(config\w*|modules|special_tokens_map|added_tokens|chat_template)\.json$")
 _OTHER_SETTINGS = (*PROCESSOR_FILES, "chat_template.jinja", "chat_template.json", "normalizer.json")
 
 
@@ -60,16 +62,26 @@ def checkpoint_folders(lineage: Sequence[Model], sources: Sources) -> Iterator[t
 
 def holds_tokenizer(folder: Place) -> bool:
     """One of bytes or characters has no vocabulary."""
-    return any(map(folder.tree.holds, VOCABULARIES)) or (
-        read_files(folder, ["tokenizer_config.json"]).get("tokenizer_config.json", {}).get("tokenizer_class")
-        in _WITHOUT_VOCABULARY
-    )
+    if any(map(folder.tree.holds, VOCABULARIES)):
+        return True
+    settings = require_files(folder, ["tokenizer_config.json"]).values()
+    return any(each.get("tokenizer_class") in _WITHOUT_VOCABULARY for each in settings)
 
 
 def library_files(folder: Place, model: Model) -> list[str]:
     """All that a library may read to feed the checkpoint, or to finish its outputs."""
     names = filter(folder.tree.holds, (*VOCABULARIES, *_TOKENIZER_SETTINGS, *_OTHER_SETTINGS))
-    return [*names, *_module_files(folder), *_trusted_code(folder, model)]
+    return [*_checked(folder, [*names, *_module_files(folder)]), *_trusted_code(folder, model)]
+
+
+def _checked(folder: Place, names: list[str]) -> list[str]:
+    """A library would fail on a broken file without its name, and the reference check be left undone."""
+    for name in names:
+        if _SETTINGS_FILE.search(name):
+            checked_json(folder, name)
+        elif not _MODULE_FILE.fullmatch(name):
+            require_small_tokenizer(folder.tree, name)
+    return names
 
 
 def _module_files(folder: Place) -> list[str]:
@@ -90,7 +102,7 @@ def _module_files(folder: Place) -> list[str]:
 def _trusted_code(folder: Place, model: Model) -> list[str]:
     if not model.model.trust_code:
         return []
-    settings = read_files(folder, ["tokenizer_config.json", *PROCESSOR_FILES]).values()
+    settings = require_files(folder, ["tokenizer_config.json", *PROCESSOR_FILES]).values()
     has_code = any(each.get("auto_map") for each in settings)
     return [name for name in folder.tree.names() if has_code and name.endswith(".py")]
 
@@ -103,15 +115,16 @@ def pin_tokenizer(lineage: Sequence[Model], sources: Sources) -> Artifact:
             raise InputError(f"{place} is a file, and these steps read a checkpoint's folder; name that")
         return sources.pin(place, {*library_files(place, model), *filter(place.tree.holds, model.own_files)})
     if place.name:
+        require_small_tokenizer(place.tree, place.name)
         return sources.pin(place, [place.name])
     if (step := model.tokenizer_step) and step.plain_file and place.tree.holds(step.plain_file):
-        return sources.pin(Place(place.tree, step.plain_file), [step.plain_file])
+        return sources.pin(Place(place.tree, step.plain_file), _checked(place, [step.plain_file]))
     names, settings = ([*filter(place.tree.holds, each)] for each in (VOCABULARIES, _TOKENIZER_SETTINGS))
     if names == [TOKENIZER_FILE] and "tokenizer_config.json" not in settings:
         # A shipped folder holds a tokenizer that is converted already.
         names += filter(place.tree.holds, [INPUT_NAMES_FILE])
-        return sources.pin(Place(place.tree, TOKENIZER_FILE), names)
-    return sources.pin(place, [*names, *settings, *_trusted_code(place, model)])
+        return sources.pin(Place(place.tree, TOKENIZER_FILE), _checked(place, names))
+    return sources.pin(place, [*_checked(place, [*names, *settings]), *_trusted_code(place, model)])
 
 
 def tokenizer_origin(lineage: Sequence[Model], sources: Sources) -> tuple[Source, Place]:

@@ -1,6 +1,7 @@
 """What MXNet's symbol file states."""
 
 import json
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,14 +47,14 @@ def _attributes(node: Any) -> Any:
 
 
 def _symbol(graph: Any, where: str) -> Symbol:
-    nodes, read = graph["nodes"], {head[0] for head in graph["heads"]}
+    nodes, read = graph["nodes"], {operator.index(head[0]) for head in graph["heads"]}
     for node in nodes:
         if node["op"] == "Dropout" and _attributes(node).get("mode") == "always":
             raise InputError(
                 f'{where} keeps {node["name"]} in training mode; export it again without mode="always"'
             )
         sources = node["inputs"][:1] if _LOSS.fullmatch(node["op"]) else node["inputs"]
-        read.update(source[0] for source in sources)
+        read.update(operator.index(source[0]) for source in sources)
     inputs, weights, labels = [], [], []
     for position, node in enumerate(nodes):
         if node["op"] != "null":

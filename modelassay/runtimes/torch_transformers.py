@@ -11,7 +11,7 @@ from typing import Any
 from modelassay.errors import InputError, listing
 from modelassay.protocols import ADAPTER_FOLDER, LoadRequest, ModelFormat, TensorSpec, Tree
 from modelassay.runtimes import torch_adapters
-from modelassay.runtimes.model_files import read_json
+from modelassay.runtimes.model_files import read_json, read_settings_bytes, unreadable
 from modelassay.runtimes.selection import require, with_shards
 from modelassay.runtimes.torch_generation import Generator
 from modelassay.runtimes.torch_language import TorchLanguageModel
@@ -34,12 +34,27 @@ def _files(tree: Tree, _: str) -> Sequence[str]:
             f'{tree.describe("")} holds only an adapter; name it as the "adapter" of the model, and the '
             'checkpoint that it was trained on as the "source"'
         )
+    if tree.holds(_GENERATION_CONFIG):
+        _require_readable_generation_config(tree)
     return [
         require(tree, "transformers", "config.json"),
         *with_shards(tree, require(tree, "transformers", *_WEIGHTS)),
         *filter(tree.holds, [_GENERATION_CONFIG]),
         *(name for name in tree.names() if name.endswith(".py") and _own_code(tree)),
     ]
+
+
+def _require_readable_generation_config(tree: Tree) -> None:
+    """transformers takes one that it can't read for a missing one, and generates by its defaults."""
+    try:
+        read_json(tree, _GENERATION_CONFIG)
+    except ValueError as error:
+        raise unreadable(tree, _GENERATION_CONFIG, error) from None
+    if json.detect_encoding(read_settings_bytes(tree, _GENERATION_CONFIG)) != "utf-8":
+        raise InputError(
+            f"{tree.describe(_GENERATION_CONFIG)}:1: transformers would skip a file in this encoding; save "
+            "it as UTF-8 with no byte-order mark"
+        )
 
 
 def _own_code(tree: Tree) -> str | None:

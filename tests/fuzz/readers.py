@@ -12,7 +12,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import onnx
 import pyarrow
+from google.protobuf.message import DecodeError
 from pydantic import ValidationError
 
 from fuzz.drafts import draft_readers
@@ -43,6 +45,7 @@ from modelassay.runtimes import (
     prototxt,
     tflite_file,
 )
+from modelassay.runtimes.onnx_outline import outline
 from modelassay.shipping.folder import OutputFolder
 from modelassay.spec import catalog
 from modelassay.spec.check import all_problems
@@ -253,6 +256,43 @@ def _onnx(content):
     onnx_file.select(FolderTree(Path()), FILE.name)
     onnx_file.signature(FolderTree(Path()), FILE.name)
     onnx_file.stated_outputs(FolderTree(Path()), FILE.name)
+
+
+def _outline(content):
+    """The onnx package judges it too: a file parses whole if its outline does, and differs only in values."""
+
+    def parsed(serialised):
+        try:
+            model = onnx.load_model_from_string(serialised)
+        except DecodeError:
+            return None
+        for tensor in onnx_file.tensors_in(model):
+            for field in ("raw_data", "float_data", "double_data"):
+                tensor.ClearField(field)
+        model.DiscardUnknownFields()
+        return model.SerializeToString()
+
+    whole, outlined = parsed(content), parsed(b"".join(outline(io.BytesIO(content))))
+    # Damage inside the values that are skipped is left to the runtime.
+    assert whole is None or outlined == whole
+    _onnx(content)
+    onnx_file.quantizes_by_batch(FILE)
+
+
+def _heavy_models():
+    """Each has values that are long enough for an outline to skip."""
+    tensors = [
+        onnx.helper.make_tensor("w", kind, [1024], np.ones(1024))
+        for kind in (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
+    ]
+    for tensor in (*tensors, onnx.numpy_helper.from_array(np.ones(1024, np.float32), "w")):
+        for is_constant in (False, True):
+            model = onnx.load("m.onnx")
+            if is_constant:
+                model.graph.node.append(onnx.helper.make_node("Constant", [], ["w"], value=tensor))
+            else:
+                model.graph.initializer.append(tensor)
+            yield model.SerializeToString()
 
 
 def _openvino(content):
@@ -495,6 +535,7 @@ def readers():
         "classes": (_classes, ["cat\ndog\nn01440764 tench, Tinca tinca\n", '"a, b",\n1.0e+00,\n']),
         "config": (_config, ['{"id2label": {"0": "a", "1": "b"}}', '{"label_names": ["a", "b"]}']),
         "onnx": (_onnx, [Path("m.onnx").read_bytes()]),
+        "onnx-outline": (_outline, list(_heavy_models())),
         "tflite": (lambda content: tflite_file.read_network(content, "net"), _saved("means.tflite")),
         "gguf": (
             lambda content: gguf_file.read_header(io.BytesIO(content), "m").other_use,

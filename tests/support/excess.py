@@ -193,6 +193,12 @@ def _corpus():
     return _for_task("retrieval", model, "beir", files)
 
 
+def _tokenizer(source):
+    _sparse("words/tokenizer.json", 8 << 30)
+    model = {"preprocess": [{"tokenize": {"source": source}}], "labels": ["a"]}
+    return _for_task("text-classification", model, "table", {"x.csv": "text,label\na,a\n"})
+
+
 def _arrow():
     command = _data("table", {"x": ""})
     _sparse("x", 8 << 30, b"ARROW1\0\0")
@@ -254,6 +260,8 @@ BEFORE_THE_STACK = {
     "an lm-eval task file": (partial(_yaml, "dataset_path: json\n"), "limit of 1 MiB"),
     "a checkpoint's config.json": (partial(_settings, "config.json"), "is over 64 MiB"),
     "an encoder's modules.json": (partial(_settings, "modules.json"), "is over 64 MiB"),
+    "a tokenizer.json": (partial(_tokenizer, "words/tokenizer.json"), "tokenizer.json is over 256 MiB"),
+    "a tokenizer's folder": (partial(_tokenizer, "words"), "tokenizer.json is over 256 MiB"),
     **{
         f"a .{ending} file": (partial(_drafted, f"m.{ending}", 8 << 30), "is over 2 GiB")
         for ending in ("onnx", "pb", "tflite", "jax")

@@ -10,9 +10,9 @@ from modelassay.artifacts.sources import Place
 from modelassay.drafting.checkpoints import TOKENIZER_CONFIG
 from modelassay.drafting.drafter import Checkpoint, Drafter, Guess, Key, Stated, fitted
 from modelassay.errors import InputError
+from modelassay.pipeline.published import checked_json
 from modelassay.pipeline.tokenizers import holds_tokenizer
 from modelassay.protocols import Json, Preprocessing, Published
-from modelassay.runtimes.model_files import read_json, unreadable
 from modelassay.tasks.common.drafting.pairs import require_no_spare_text, with_pair
 from modelassay.tasks.common.image_recipes import PROCESSOR_CONFIG
 from modelassay.tasks.common.sentence_modules import ENCODER_CONFIG, MODEL_CONFIG
@@ -148,10 +148,7 @@ def read_settings(folder: Place, name: str, kind: type = dict) -> Any:
     """Those of sentence-transformers, which unlike others can't be done without."""
     if not (tree := folder.tree).holds(name):
         return kind()
-    try:
-        content = read_json(tree, name)
-    except ValueError as error:
-        raise unreadable(tree, name, error) from None
+    content = checked_json(folder, name)
     parts = content if isinstance(content, list) else [content]
     if type(content) is not kind or not all(isinstance(each, dict) for each in parts):
         raise InputError(f"{tree.describe(name)} is not as sentence-transformers writes it; get a whole copy")
@@ -164,9 +161,6 @@ def with_encoder_settings(found: TextSteps, folder: Place, whose: str = "its {}"
     step, origin = replace(found.tokenize, lowercase=bool(encoder.get("do_lower_case"))), found.origin
     if limit := count_in(encoder, "max_seq_length"):
         step, origin = replace(step, max_length=limit), whose.format(ENCODER_CONFIG)
-    elif not isinstance(encoder.get("max_seq_length"), int | float | None):
-        where = folder.tree.describe(ENCODER_CONFIG)
-        raise InputError(f'the "max_seq_length" of {where} is no number; write it with no quotes')
     prompts = settings.get("prompts")
     prompt = isinstance(prompts, dict) and prompts.get(str(settings.get("default_prompt_name")))
     return replace(
