@@ -1,9 +1,13 @@
 """What a model's size costs besides the model: many classes, and a large checkpoint."""
 
+import ctypes
+import mmap
 import os
 import shutil
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -74,6 +78,38 @@ def classes(manifests: Path, rounds: int, counts: tuple[int, ...] = (1000, 4000)
         )
 
 
+@contextmanager
+def _kept_in_memory(files: Sequence[Path]) -> Iterator[None]:
+    """Touch each page that has been read, and no other, ten times a second.
+
+    A virtual machine may reclaim idle pages within seconds, with memory to spare. Those that are lost
+    between the hash and the runtime's load would be read again.
+    """
+    mincore, done = ctypes.CDLL(None).mincore, threading.Event()
+    mincore.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p
+
+    def mapped(path: Path) -> np.ndarray:
+        with path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+        content.madvise(mmap.MADV_RANDOM)
+        return np.frombuffer(content, np.uint8)
+
+    def touch(contents: Sequence[np.ndarray]) -> None:
+        while not done.wait(0.1):
+            for content in contents:
+                pages = content[:: mmap.PAGESIZE]
+                flags = np.zeros(len(pages), np.uint8)
+                mincore(content.ctypes.data, len(content), flags.ctypes.data)
+                pages[flags & 1 == 1].sum()
+
+    (toucher := threading.Thread(target=touch, args=[list(map(mapped, files))])).start()
+    try:
+        yield
+    finally:
+        done.set()
+        toucher.join()
+
+
 def _bytes_read(files: Sequence[Path], *arguments: object) -> np.ndarray:
     """By a command and all its processes: from the disk, with these files not in memory, and by `read`.
 
@@ -89,7 +125,8 @@ def _bytes_read(files: Sequence[Path], *arguments: object) -> np.ndarray:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     before = so_far()
-    modelassay(*arguments)
+    with _kept_in_memory(files):
+        modelassay(*arguments)
     return so_far() - before
 
 
