@@ -234,9 +234,11 @@ BGE_TABLE = f"| Model | query instruction |\n| bge-en | `{BGE}` |\n| bge-zh | `{
         (f"---\nlanguage: en\n---\n{BGE_TABLE}", None, Prompts(BGE + "{text}")),
         (f"---\nlanguage:\n- zh\n---\n{BGE_TABLE}", None, Prompts(BGE_ZH + "{text}")),
         (BGE_TABLE, None, None),
-        (E5, {"prompts": {"query": "Q ", "document": "", "passage": "P "}}, Prompts("Q {text}", "P {text}")),
-        ("", {"prompts": {"any": "A "}, "default_prompt_name": "any"}, Prompts("A {text}", "A {text}")),
-        # sentence-transformers' encode_document never falls back on the default.
+        (E5, {"prompts": {"query": "Q ", "document": "D "}}, Prompts("Q {text}", "D {text}")),
+        # What encode_query and encode_document of sentence-transformers 6.2 put before a text.
+        (E5, {"prompts": {"query": "Q ", "passage": "P "}}, Prompts("Q {text}")),
+        ("", {"prompts": {"passage": "P "}}, Prompts()),
+        ("", {"prompts": {"any": "A "}, "default_prompt_name": "any"}, Prompts()),
         ("", {"prompts": {"query": "Q "}, "default_prompt_name": "query"}, Prompts("Q {text}")),
         ("", {"prompts": {"web_search": "W "}}, None),
         ("Each query needs an instruction of one sentence.", None, None),

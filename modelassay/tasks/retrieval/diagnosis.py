@@ -3,7 +3,15 @@ from collections.abc import Iterator, Mapping
 from modelassay.protocols import Change, Preprocessing, Published
 from modelassay.tasks.common.changes import with_step
 from modelassay.tasks.common.embedding_changes import EmbeddingDiagnoser, saved_prompts
-from modelassay.tasks.retrieval.steps import KNOWN_PREFIXES, PLAIN, Prompts, prompts_among, saved_prefixes
+from modelassay.tasks.retrieval.steps import (
+    KNOWN_PREFIXES,
+    PASSAGE,
+    PASSAGE_ALIASES,
+    PLAIN,
+    Prompts,
+    prompts_among,
+    saved_prefixes,
+)
 
 _PROMPTS = "prompts"
 
@@ -21,8 +29,11 @@ class _Diagnoser(EmbeddingDiagnoser):
             yield with_step(Prompts, _PROMPTS, "put nothing before queries and passages", None, -1)
             swapped = Prompts(own.passage, own.query)
             yield with_step(Prompts, _PROMPTS, "swap the prompts of queries and passages", swapped, -1)
-        stated = saved_prefixes(saved_prompts(published))
+        saved = saved_prompts(published)
+        stated = saved_prefixes(saved)
         yield from map(_prefixed, [stated] if any(stated.values()) else KNOWN_PREFIXES)
+        # Its authors may have asked for one of these by name.
+        yield from (_prefixed(stated | {PASSAGE: saved[name]}) for name in PASSAGE_ALIASES if name in saved)
 
 
 DIAGNOSER = _Diagnoser()

@@ -12,6 +12,7 @@ from modelassay.tasks.retrieval.steps import (
     BGE_PREFIXES,
     KNOWN_PREFIXES,
     PASSAGE,
+    PASSAGE_ALIASES,
     PLAIN,
     QUERY,
     Prompts,
@@ -27,14 +28,24 @@ def _is_quoted(prefix: str, card: str) -> bool:
     return bool(re.search(rf"""["'`]{re.escape(prefix.strip())} ?["'`]""", card))
 
 
+def _saved(prompts: Mapping[str, str], default: str) -> tuple[Mapping[str, str], str] | None:
+    own = saved_prefixes(prompts)
+    for name in (*PASSAGE_ALIASES, default):
+        if prompts.get(name) and prompts[name] not in own.values():
+            return (
+                own,
+                f'sentence-transformers does so, and leaves its prompt "{name}" unused',
+            )
+    return (own, f"its {MODEL_CONFIG} says so") if any(own.values()) else None
+
+
 def _stated(folder: Place | None) -> tuple[Mapping[str, str], str] | None:
     """The prefixes, and what says so. None where the card asks for some that can't be read from it."""
     if not folder:
         return None
     settings = read_settings(folder, MODEL_CONFIG)
     if isinstance(saved := settings.get("prompts"), dict) and any(saved.values()):
-        own = saved_prefixes(saved, saved.get(str(settings.get("default_prompt_name"))) or "")
-        return (own, f"its {MODEL_CONFIG} says so") if any(own.values()) else None
+        return _saved(saved, str(settings.get("default_prompt_name")))
     card = card_text(folder)
     quoted = [
         each for each in KNOWN_PREFIXES if all(_is_quoted(prefix, card) for prefix in each.values() if prefix)

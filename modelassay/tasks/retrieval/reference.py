@@ -30,7 +30,7 @@ class _Prompting(SentenceTransformersReference):
         return tokenizer
 
     def saved_prompt(self, role: str) -> str:
-        return saved_prefixes(self.model.prompts, self._default_prompt)[role]
+        return saved_prefixes(self.model.prompts)[role]
 
     def parts(self, role: str, text: str) -> tuple[str, str]:
         """The prompt and what follows it. The step "prompts" comes before the checkpoint's own."""

@@ -11,8 +11,8 @@ QUERY, PASSAGE, CANDIDATES = "query", "passage", "candidates"
 PLAIN = "{text}"
 # How many passages an answer ranks, which is the most that a metric reads.
 DEPTH = 100
-# By sentence-transformers' names for them, the first that a checkpoint has.
-_PROMPT_NAMES = {QUERY: ("query",), PASSAGE: ("document", "passage", "corpus")}
+# sentence-transformers' manual has `encode_document` fall back on these, but it never does.
+PASSAGE_ALIASES = ("passage", "corpus")
 # Those of BGE and its descendants, by the model's language.
 BGE_PREFIXES = {
     "en": {QUERY: "Represent this sentence for searching relevant passages: ", PASSAGE: ""},
@@ -26,10 +26,9 @@ KNOWN_PREFIXES = (
 )
 
 
-def saved_prefixes(prompts: Mapping[str, str], default: str = "") -> dict[str, str]:
-    """By role. As in `encode_document`, a role without one doesn't get the default prompt of the other."""
-    own = {role: next(filter(None, map(prompts.get, names)), "") for role, names in _PROMPT_NAMES.items()}
-    return own if any(own.values()) else dict.fromkeys(own, default)
+def saved_prefixes(prompts: Mapping[str, str]) -> dict[str, str]:
+    """By role, as `encode_query` and `encode_document` choose them. Neither takes the default prompt."""
+    return {QUERY: prompts.get("query") or "", PASSAGE: prompts.get("document") or ""}
 
 
 @dataclass(frozen=True)
