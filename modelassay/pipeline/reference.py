@@ -1,10 +1,8 @@
 """The reference check, as a run plans it, feeds it and keeps its verdict."""
 
 import json
-import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 
@@ -17,7 +15,7 @@ from modelassay.pipeline.deriving import derive
 from modelassay.pipeline.jobs import files_for, files_in, plain_workload
 from modelassay.pipeline.provisioning import versions_in
 from modelassay.pipeline.tokenizers import checkpoint_folders, library_files
-from modelassay.protocols import PART_SEPARATOR, Json, Modality, Sample
+from modelassay.protocols import Json, Modality, Sample
 from modelassay.registry import MODALITIES
 from modelassay.runner.job import MODEL_FOLDER, SHARD_INDEX, Check, Job
 from modelassay.runner.reference import RECORD_FILE, SAMPLES_FILE, VERDICT_FILE
@@ -32,7 +30,6 @@ from modelassay.tasks.common.tokenizer_files import LIBRARY_NEEDS, TOKENIZER_FIL
 _INSPECTED = 2000
 # The library tokenizes all of a text before it cuts it, in 100 bytes a character.
 _LONGEST_TEXT = 1 << 17
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 def pin_reference(model: Model, owner: Model, sources: Sources) -> Artifact | None:
@@ -119,12 +116,7 @@ def _checked_part(archive: zipfile.ZipFile, modality: Modality, member: int) -> 
     content = archive.read(str(member))
     if modality.contents.medium != "text" or len(content) <= _LONGEST_TEXT:
         return content
-    text = content.decode()
-    with suppress(ValueError, RecursionError):
-        # A sample of several parts is an object, which a prompt has after a mark.
-        if "{" in text[:2] and json.loads(text[text.index("{") :]):
-            return _JSON_STRING.sub(lambda each: json.dumps(cut(json.loads(each[0]))), text).encode()
-    return PART_SEPARATOR.join(map(cut, text.split(PART_SEPARATOR))).encode()
+    return modality.with_texts(content.decode(), cut).encode()
 
 
 def _check(plan: Plan) -> Check:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,15 @@ from modelassay.protocols.values import Json, Medium, Tree
 
 # Between a text and its optional parts. Unicode keeps this code point out of all texts, for such use.
 PART_SEPARATOR = "\n\uffff\n"
+
+
+def with_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A value of JSON, with each of its strings changed."""
+    if isinstance(value, dict):
+        return {key: with_strings(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [with_strings(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,12 @@ class Contents:
     def joined(self, parts: Json) -> str | Json:
         """A sample of text, from its parts by their roles."""
         return PART_SEPARATOR.join(parts.values()) if list(self.parts) == ["text"] else parts
+
+    def with_texts(self, content: str, change: Callable[[str], str]) -> str:
+        """A stored sample of text, with each of its parts changed."""
+        if list(self.parts) == ["text"]:
+            return PART_SEPARATOR.join(map(change, content.split(PART_SEPARATOR)))
+        return json.dumps(with_strings(json.loads(content), change))
 
 
 @dataclass(frozen=True)

@@ -131,6 +131,10 @@ class Modality:
         """How far a sample goes in each way that may upset its steps. The furthest above 0 is checked."""
         return {}
 
+    def with_texts(self, content: str, change: Callable[[str], str]) -> str:
+        """As `contents` does it, unless the task stores its samples in a form of its own."""
+        return self.contents.with_texts(content, change)
+
     def complete(self, steps: Sequence[Any]) -> Sequence[Any]:
         """Fill in the defaults that depend on other steps."""
         return steps

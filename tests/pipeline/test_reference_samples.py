@@ -16,6 +16,7 @@ from modelassay.registry import MODALITIES
 from modelassay.runner.reference import Record, input_difference
 from modelassay.spec.settings import Settings
 from modelassay.tasks.common.classification import best_classes, ranking_difference
+from modelassay.tasks.common.prompting import Prompted
 
 
 def chosen(tmp_path, task, contents):
@@ -55,6 +56,20 @@ def test_the_library_gets_only_the_start_of_a_very_long_text(tmp_path):
     assert pair.decode().split(PART_SEPARATOR) == [start, "b "]
     parts = chosen(tmp_path, "question-answering", {"a": {"question": "b ", "context": long}})["a"]
     assert json.loads(parts) == {"question": "b ", "context": start}
+
+
+def test_a_long_sample_is_cut_by_its_tasks_form_whatever_it_begins_with(tmp_path):
+    def cut(task, content):
+        return chosen(tmp_path, task, {"a": content})["a"].decode()
+
+    document = json.dumps({"log": ["x"] * 50_000})
+    assert cut("text-classification", document) == document[: 2**17].rstrip()
+    long, short = (Prompted("x" * length, [["q", "a"]]).stored() for length in (200_000, 2**17))
+    assert cut("text-generation", long) == short
+    asked = {"choices": ["a", "b"], "question": long}
+    assert json.loads(cut("multiple-choice", asked)) == asked | {"question": short}
+    window = {"ids": [1000] * 50_000, "scored": 1, "text": "a"}
+    assert json.loads(cut("language-modelling", window)) == window
 
 
 def test_the_oddest_photos_are_found_and_a_damaged_one_stops_nothing(tmp_path):

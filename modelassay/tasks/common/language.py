@@ -1,6 +1,6 @@
 """What the tasks share that speak to a language model in text, whichever runtime serves it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from modelassay.tasks.common.language_batches import (
     likelihoods_in,
     padded,
 )
+from modelassay.tasks.common.prompting import with_prompt_texts
 from modelassay.tasks.common.stepping import no_span
 
 FAMILY = "language model"
@@ -54,6 +55,9 @@ class LanguageModality(Modality):
 
     def outputs(self, preprocessing: Preprocessing) -> Sequence[str]:
         return ()
+
+    def with_texts(self, content: str, change: Callable[[str], str]) -> str:
+        return super().with_texts(content, lambda part: with_prompt_texts(part, change))
 
     def is_truncated(self, sample: Prepared, outputs: Tensors) -> bool:
         return bool(outputs[TRUNCATED].any())

@@ -1,11 +1,12 @@
 """A sample's prompt, as a dataset freezes it, and the steps that make a language model's context of it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
 from modelassay.protocols import Context, Json, Message
+from modelassay.protocols.datasets import with_strings
 from modelassay.tasks.common.prompts import Chat
 
 # Unicode keeps this code point out of all texts, so a plain text is its own stored form.
@@ -71,6 +72,13 @@ class Prompted:
     def is_begun(self) -> bool:
         """In a chat, the assistant's turn has words already, from which an answer is to be separated."""
         return bool(self.turns) and self.turns[-1][0] == "assistant" and not self.turns[-1][1][-1:].isspace()
+
+
+def with_prompt_texts(stored: str, change: Callable[[str], str]) -> str:
+    """A stored prompt, with each of its texts changed."""
+    if not stored.startswith(_MARK):
+        return change(stored)
+    return _MARK + json.dumps(with_strings(json.loads(stored[1:]), change), ensure_ascii=False)
 
 
 def _joined(first: str, second: str) -> str:

@@ -106,6 +106,10 @@ class LanguageModelling(TextModality):
                 yield index, "the text is cut into windows before it reaches the stack; change the dataset"
         yield from super().check(preprocessing)
 
+    def with_texts(self, content: str, change: Callable[[str], str]) -> str:
+        """A window has its token ids, and no text is tokenized again."""
+        return content
+
     def adapt(
         self, samples: Sequence[Sample], preprocessing: Preprocessing, tokenizer: Callable[[], Path]
     ) -> Sequence[Sample]:
