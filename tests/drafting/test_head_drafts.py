@@ -47,6 +47,32 @@ def test_one_score_on_labels_of_many_values_is_a_regression(model):
     )
 
 
+def cross_encoder(saved, **config):
+    config = headed("BertForSequenceClassification", id2label={"0": "LABEL_0"}, **config)
+    return checkpoint(config, tokenizer={}, config_sentence_transformers={"activation_fn": saved})
+
+
+@pytest.mark.parametrize(
+    ("saved", "config"),
+    [
+        ("torch.nn.modules.linear.Identity", {}),
+        (None, {"sentence_transformers": {"activation_fn": "torch.nn.modules.linear.Identity"}}),
+        (None, {"sbert_ce_default_activation_function": "torch.nn.modules.linear.Identity"}),
+    ],
+)
+def test_a_cross_encoder_that_is_saved_with_no_activation_gets_none(drafted, saved, config):
+    found = drafted(cross_encoder(saved, **config), task="text-regression")
+    assert found["checkpoint"]["postprocess"] == ["number"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"), [("Sigmoid", "--convention activation="), ("Tanh", "applies Tanh")]
+)
+def test_a_cross_encoders_activation_is_not_dropped_for_its_problem_type(drafted, saved, message):
+    with pytest.raises(InputError, match=message):
+        drafted(cross_encoder(f"torch.nn.modules.activation.{saved}", problem_type="regression"))
+
+
 def test_of_several_numbers_the_one_that_is_named_as_the_column(model):
     found = model(["valence", "arousal"], "text,Arousal\na,1\n", "regression", columns={"label": "Arousal"})
     assert found["postprocess"] == [{"number": {"position": 1}}]

@@ -20,6 +20,11 @@ HEARING = {"vocab": {}, "preprocessor_config": {"sampling_rate": 16000}}
 ENGLISH = HEARING | {"generation_config": {"is_multilingual": False}}
 
 
+def saved_as(kind="SentenceTransformer", **encoder):
+    files = {"config_sentence_transformers": {"model_type": kind}, "sentence_bert_config": encoder}
+    return WORDS | FIRST_TOKEN | files
+
+
 def encoder_graph(output):
     return f"(int64[n, t] input_ids) => (float[n, t, 3] {output}) {{ {output} = Identity(input_ids) }}"
 
@@ -116,6 +121,15 @@ def test_what_is_stated_is_followed(drafted, config, files, expected):
         (ENCODER, WORDS, None, "add --task sentence-similarity"),
         (ENCODER, WORDS | {"graph": encoder_graph("logits")}, None, "gives logits and no embeddings"),
         (ENCODER, WORDS | {"modules": MODULES}, None, "lacks its 1_Pooling/config.json"),
+        (ENCODER, saved_as("CrossEncoder"), "retrieval", "is a CrossEncoder"),
+        (ENCODER, saved_as("SparseEncoder"), None, "is a SparseEncoder"),
+        (ENCODER, saved_as(query_length=32), "retrieval", "lengths of their own"),
+        (
+            ENCODER,
+            saved_as(modality_config={"message": {}}) | {"graph": encoder_graph("last_hidden_state")},
+            None,
+            "into its chat template",
+        ),
         (headed("BertLMHeadModel", type_vocab_size=2), WORDS, None, "doesn't predict from left to right"),
         (headed("AForConditionalGeneration", vision_config={}), WORDS, None, "takes more than text"),
         (headed("AForQuestionAnswering"), WORDS, "text-classification", "its --task is question-answering"),

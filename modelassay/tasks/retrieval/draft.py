@@ -15,7 +15,8 @@ from modelassay.spec.options import as_text
 from modelassay.spec.source import Source
 from modelassay.store.store import Store
 from modelassay.tasks.common.drafting.encoders import EncoderDrafter, settings_folder
-from modelassay.tasks.common.drafting.texts import TextSteps, with_encoder_settings
+from modelassay.tasks.common.drafting.texts import TextSteps, read_settings, with_encoder_settings
+from modelassay.tasks.common.sentence_modules import ENCODER_CONFIG
 from modelassay.tasks.retrieval.beir import CORPUS, QRELS, QUERIES, named, splits_in
 from modelassay.tasks.retrieval.prompts import chosen_prompts
 from modelassay.tasks.retrieval.steps import Prompts, Rerank
@@ -54,6 +55,9 @@ class RetrievalDrafter(EncoderDrafter):
             return self._as_reranker(found, checkpoint)
         found = super().adapted(found, checkpoint)
         folder = settings_folder(checkpoint)[0] or (checkpoint.home and checkpoint.home[1])
+        encoder = read_settings(folder, ENCODER_CONFIG) if folder else {}
+        if encoder.get("query_length") or encoder.get("document_length"):
+            raise checkpoint.inexpressible("cuts queries and passages to lengths of their own")
         prompts, asked = chosen_prompts(folder, checkpoint.conventions), checkpoint.conventions
         why = asked.reasons(without=[name for name in asked.chosen if not name.endswith("_prompt")])
         # Written even where it is empty, if that overrules the checkpoint's own.
@@ -62,7 +66,7 @@ class RetrievalDrafter(EncoderDrafter):
 
     def _as_reranker(self, found: TextSteps, checkpoint: Checkpoint) -> TextSteps:
         if checkpoint.home:
-            found = with_encoder_settings(found, checkpoint.home[1])
+            found = with_encoder_settings(found, checkpoint, checkpoint.home[1])
         candidates, why = _candidates(checkpoint)
         key = Key("postprocess", [{"rerank": candidates} if candidates else "rerank"], why)
         return replace(found, before=[Prompts(query=each.template) for each in found.before], keys=[key])

@@ -18,7 +18,7 @@ from modelassay.tasks.common.drafting.texts import (
     with_encoder_settings,
 )
 from modelassay.tasks.common.embeddings import Pool
-from modelassay.tasks.common.sentence_modules import ENCODER_CONFIG, MODEL_CONFIG, MODULES, Modules
+from modelassay.tasks.common.sentence_modules import MODEL_CONFIG, MODULES, Modules
 
 log = logging.getLogger(__name__)
 
@@ -67,15 +67,23 @@ class EncoderDrafter(TextDrafter):
         folder, base = settings_folder(checkpoint)
         whose = f"the {{}} of {base}, which its card names as its base" if base else "its {}"
         if folder:
-            # transformers' own route is verified when it runs, and an export's can't be.
-            if checkpoint.place.name and read_settings(folder, ENCODER_CONFIG).get("processing_kwargs"):
-                raise checkpoint.inexpressible('sets "processing_kwargs"')
-            found = with_encoder_settings(found, folder, whose)
+            _require_one_embedding(checkpoint, folder)
+            found = with_encoder_settings(found, checkpoint, folder, whose)
         decoder, why = _decoder(checkpoint, folder, whose)
         keys = [self.decoder_key(decoder, why)]
         if POOLED_OUTPUT in outputs and len(outputs) > 1:
             keys.append(Key("output", {"name": POOLED_OUTPUT}))
         return replace(found, keys=keys)
+
+
+def _require_one_embedding(checkpoint: Checkpoint, folder: Place) -> None:
+    """sentence-transformers loads its other kinds of model as a plain encoder too, so no check would tell."""
+    kind = read_settings(folder, MODEL_CONFIG).get("model_type")
+    if kind not in (None, "SentenceTransformer"):
+        raise InputError(
+            f"{checkpoint.place} is a {kind} by its {MODEL_CONFIG}, and gives no dense embedding of a text; "
+            "run it with its own library, and give its scores or its TREC run file to `modelassay score`"
+        )
 
 
 def _decoder(checkpoint: Checkpoint, folder: Place | None, whose: str) -> tuple[Pool | Modules, str]:

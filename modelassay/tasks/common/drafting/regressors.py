@@ -40,12 +40,16 @@ class Regressor(Drafter):
         # One score may as well choose between two classes. Only labels can tell.
         return Stated([], found.why, on_request=found.tasks) if checkpoint.context.medium else found
 
-    def finish(self, keys: list[Key], checkpoint: Checkpoint) -> list[Key]:
-        stated = None
+    def stated_activation(self, checkpoint: Checkpoint) -> tuple[str, str] | None:
+        """And the reason."""
         if other_problem(checkpoint) == "regression":
-            stated = "none", "it was trained for regression"
-        elif checkpoint.format not in ("transformers", "timm") and not checkpoint.config:
-            stated = "none", "a lone file gives its answer as it is"
+            return "none", "it was trained for regression"
+        if checkpoint.format not in ("transformers", "timm") and not checkpoint.config:
+            return "none", "a lone file gives its answer as it is"
+        return None
+
+    def finish(self, keys: list[Key], checkpoint: Checkpoint) -> list[Key]:
+        stated = self.stated_activation(checkpoint)
         activation = checkpoint.conventions.choose("activation", ["none", "sigmoid"], stated=stated)
         kept = [key for key in keys if key.name != "postprocess"]
         return [*kept, self.decoder_key(number_step(checkpoint, activation), "its output is the answer")]

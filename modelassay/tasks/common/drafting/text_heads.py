@@ -13,5 +13,5 @@ class TextHeadDrafter(TextDrafter):
     def adapted(self, found: TextSteps, checkpoint: Checkpoint) -> TextSteps:
         # sentence-transformers saves a cross-encoder with settings of its own.
         if checkpoint.home and checkpoint.holds(MODEL_CONFIG):
-            return with_encoder_settings(found, checkpoint.home[1])
+            return with_encoder_settings(found, checkpoint, checkpoint.home[1])
         return found

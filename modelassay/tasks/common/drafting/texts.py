@@ -155,9 +155,17 @@ def read_settings(folder: Place, name: str, kind: type = dict) -> Any:
     return content
 
 
-def with_encoder_settings(found: TextSteps, folder: Place, whose: str = "its {}") -> TextSteps:
+def with_encoder_settings(
+    found: TextSteps, checkpoint: Checkpoint, folder: Place, whose: str = "its {}"
+) -> TextSteps:
     """With the limit, case and prompt that sentence-transformers saved. `whose` words a file of theirs."""
     encoder, settings = read_settings(folder, ENCODER_CONFIG), read_settings(folder, MODEL_CONFIG)
+    # transformers' own route is verified when it runs, and an export's can't be.
+    if checkpoint.place.name:
+        if encoder.get("processing_kwargs"):
+            raise checkpoint.inexpressible('sets "processing_kwargs"')
+        if isinstance(inputs := encoder.get("modality_config"), dict) and "message" in inputs:
+            raise checkpoint.inexpressible("puts each text into its chat template")
     step, origin = replace(found.tokenize, lowercase=bool(encoder.get("do_lower_case"))), found.origin
     if limit := count_in(encoder, "max_seq_length"):
         step, origin = replace(step, max_length=limit), whose.format(ENCODER_CONFIG)
