@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from modelassay.artifacts.cache import Cache
 from modelassay.artifacts.sources import Place, Sources
@@ -34,7 +35,7 @@ from modelassay.pipeline.tokenizers import (
     tokenizer_file,
 )
 from modelassay.pipeline.weights import pin_weights, with_adapter
-from modelassay.protocols import Published
+from modelassay.protocols import Json, Published
 from modelassay.registry import MODALITIES
 from modelassay.spec.model import Model
 from modelassay.spec.plan import Artifact, Calibration, Data, Environment, Export, Plan, Quantizer
@@ -245,8 +246,9 @@ def class_names(lineage: Sequence[Model], sources: Sources) -> list[str] | None:
 def configured_names(folder: Place) -> list[str] | None:
     config = checked_json(folder, "config.json")
     try:
-        by_index = config.get("id2label") or {}
-        names = [by_index[str(index)] for index in range(len(by_index))] or config.get("label_names") or []
+        listed = config.get("label_names") or _names_saved_again(config)
+        by_index = config.get("id2label") or (listed if isinstance(listed, dict) else {})
+        names = [by_index[str(index)] for index in range(len(by_index))] or listed
         if not isinstance(names, list) or None in names:
             raise TypeError
         return list(map(str, names)) or None
@@ -255,6 +257,13 @@ def configured_names(folder: Place) -> list[str] | None:
         raise InputError(
             f'the class names in {where} can\'t be read; fix it, or give the model "labels"'
         ) from None
+
+
+def _names_saved_again(config: Json) -> Any:
+    """timm puts those of a checkpoint that it loaded among its settings, where they may outlast the head."""
+    settings = config.get("pretrained_cfg")
+    names = settings.get("label_names") if isinstance(settings, dict) else None
+    return names if names and len(names) == config.get("num_classes") else []
 
 
 def _dataset_classes(request: Request, sources: Sources) -> list[str] | int | None:

@@ -5,8 +5,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from modelassay.artifacts.sources import Place
+from modelassay.artifacts.trees import FolderTree
 from modelassay.drafting.draft import Draft, Key
 from modelassay.errors import InputError
+from modelassay.pipeline.planning import configured_names
 from modelassay.spec.document import read_documents
 from support.checkpoints import checkpoint
 from support.colours import write_colours
@@ -68,6 +71,20 @@ def test_a_timm_folder(drafted):
         {"resize": {"shorter_side": 235, "filter": "bicubic"}},
         {"center_crop": {"size": 224}},
     ]
+
+
+@pytest.mark.parametrize(
+    ("saved", "names"),
+    [
+        ({"label_names": {"1": "cat", "0": "dog"}}, ["dog", "cat"]),
+        ({"pretrained_cfg": {"label_names": ["dog", "cat"]}}, ["dog", "cat"]),
+        ({"pretrained_cfg": {"label_names": ["ant", "bee", "fly"]}}, None),
+    ],
+    ids=["by number", "saved again", "of an earlier head"],
+)
+def test_class_names_are_found_wherever_timm_saves_them(saved, names):
+    folder = Path(checkpoint({"architecture": "resnet50", "num_classes": 2} | saved))
+    assert configured_names(Place(FolderTree(folder))) == names
 
 
 def test_only_the_figures_of_a_card_that_are_ours_become_claims(drafted):
