@@ -12,6 +12,7 @@ from typing import Any
 from modelassay.errors import InputError
 from modelassay.protocols import Json, Tree
 from modelassay.runtimes.model_files import settings_text
+from modelassay.tasks.common.sentence_modules import ENCODER_CONFIGS
 
 _GENERATION = """
     max_length max_new_tokens min_length min_new_tokens num_beams no_repeat_ngram_size length_penalty
@@ -33,7 +34,7 @@ _NUMBERS = {
     "preprocessor_config.json": _PROCESSOR.split(),
     "processor_config.json": _PROCESSOR.split(),
     "tokenizer_config.json": ["model_max_length", "max_len"],
-    "sentence_bert_config.json": ["max_seq_length"],
+    **{name: ["max_seq_length"] for name in ENCODER_CONFIGS},
     "config_sentence_transformers.json": ["truncate_dim"],
 }
 # These are never a list or an object.

@@ -88,7 +88,7 @@ def _module_files(folder: Place) -> list[str]:
     """Those of sentence-transformers, which gives each module after the encoder a numbered folder."""
     if not folder.tree.holds(sentence_modules.MODULES):
         return []
-    own = (sentence_modules.MODULES, sentence_modules.ENCODER_CONFIG, sentence_modules.MODEL_CONFIG)
+    own = (sentence_modules.MODULES, *sentence_modules.ENCODER_CONFIGS, sentence_modules.MODEL_CONFIG)
     names = [name for name in folder.tree.names() if name in own or _MODULE_FILE.fullmatch(name)]
     # The same weights in an older format.
     spare = {

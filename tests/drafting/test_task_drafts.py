@@ -78,6 +78,11 @@ def encoder_graph(output):
             },
         ),
         (
+            ENCODER,
+            WORDS | FIRST_TOKEN | {"sentence_roberta_config": {"max_seq_length": 75}},
+            {"preprocess": [{"tokenize": {"max_length": 75}}]},
+        ),
+        (
             headed("AForCausalLM", max_position_embeddings=32768),
             {"tokenizer": {}},
             {"task": "language-modelling", "preprocess": [{"tokenize": {"stride": 512}}]},

@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from modelassay.errors import InputError
 
 SENTENCE_TRANSFORMERS = "sentence-transformers"
-MODULES, ENCODER_CONFIG = "modules.json", "sentence_bert_config.json"
+MODULES = "modules.json"
+# The library reads the first that a checkpoint has. Its early releases named it after the architecture.
+ENCODER_CONFIGS = tuple(
+    f"sentence_{name}_config.json"
+    for name in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
+)
 MODEL_CONFIG = "config_sentence_transformers.json"
 
 

@@ -15,8 +15,12 @@ from modelassay.spec.options import as_text
 from modelassay.spec.source import Source
 from modelassay.store.store import Store
 from modelassay.tasks.common.drafting.encoders import EncoderDrafter, settings_folder
-from modelassay.tasks.common.drafting.texts import TextSteps, read_settings, with_encoder_settings
-from modelassay.tasks.common.sentence_modules import ENCODER_CONFIG
+from modelassay.tasks.common.drafting.texts import (
+    TextSteps,
+    encoder_config,
+    read_settings,
+    with_encoder_settings,
+)
 from modelassay.tasks.retrieval.beir import CORPUS, QRELS, QUERIES, named, splits_in
 from modelassay.tasks.retrieval.prompts import chosen_prompts
 from modelassay.tasks.retrieval.steps import Prompts, Rerank
@@ -55,7 +59,7 @@ class RetrievalDrafter(EncoderDrafter):
             return self._as_reranker(found, checkpoint)
         found = super().adapted(found, checkpoint)
         folder = settings_folder(checkpoint)[0] or (checkpoint.home and checkpoint.home[1])
-        encoder = read_settings(folder, ENCODER_CONFIG) if folder else {}
+        encoder = read_settings(folder, encoder_config(folder)) if folder else {}
         if encoder.get("query_length") or encoder.get("document_length"):
             raise checkpoint.inexpressible("cuts queries and passages to lengths of their own")
         prompts, asked = chosen_prompts(folder, checkpoint.conventions), checkpoint.conventions

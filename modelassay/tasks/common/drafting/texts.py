@@ -15,7 +15,7 @@ from modelassay.pipeline.tokenizers import holds_tokenizer
 from modelassay.protocols import Json, Preprocessing, Published
 from modelassay.tasks.common.drafting.pairs import require_no_spare_text, with_pair
 from modelassay.tasks.common.image_recipes import PROCESSOR_CONFIG
-from modelassay.tasks.common.sentence_modules import ENCODER_CONFIG, MODEL_CONFIG
+from modelassay.tasks.common.sentence_modules import ENCODER_CONFIGS, MODEL_CONFIG
 from modelassay.tasks.common.text_steps import MAX_TOKENS, Prompt, Tokenize
 from modelassay.tasks.common.token_limits import count_in, published_limit
 from modelassay.tasks.common.tokenizer_files import TOKENIZER_FILE
@@ -155,11 +155,16 @@ def read_settings(folder: Place, name: str, kind: type = dict) -> Any:
     return content
 
 
+def encoder_config(folder: Place) -> str:
+    return next(filter(folder.tree.holds, ENCODER_CONFIGS), ENCODER_CONFIGS[0])
+
+
 def with_encoder_settings(
     found: TextSteps, checkpoint: Checkpoint, folder: Place, whose: str = "its {}"
 ) -> TextSteps:
     """With the limit, case and prompt that sentence-transformers saved. `whose` words a file of theirs."""
-    encoder, settings = read_settings(folder, ENCODER_CONFIG), read_settings(folder, MODEL_CONFIG)
+    file = encoder_config(folder)
+    encoder, settings = read_settings(folder, file), read_settings(folder, MODEL_CONFIG)
     # transformers' own route is verified when it runs, and an export's can't be.
     if checkpoint.place.name:
         if encoder.get("processing_kwargs"):
@@ -168,7 +173,7 @@ def with_encoder_settings(
             raise checkpoint.inexpressible("puts each text into its chat template")
     step, origin = replace(found.tokenize, lowercase=bool(encoder.get("do_lower_case"))), found.origin
     if limit := count_in(encoder, "max_seq_length"):
-        step, origin = replace(step, max_length=limit), whose.format(ENCODER_CONFIG)
+        step, origin = replace(step, max_length=limit), whose.format(file)
     prompts = settings.get("prompts")
     prompt = isinstance(prompts, dict) and prompts.get(str(settings.get("default_prompt_name")))
     return replace(
