@@ -157,15 +157,21 @@ class MetricEstimate:
         figures = self._figures if are_own else bootstrap(self._formula, self.tallies, clusters)
         return np.asarray(self._formula.finish(figures))
 
+    @cached_property
+    def outcomes(self) -> Mapping[int, bool]:
+        return self._formula.outcomes(self.tallies)
+
+    def as_share(self) -> "MetricEstimate":
+        """The same figure, of only the samples that have outcomes."""
+        share = Metric(1, fmean, lambda _: list(self.outcomes.values()))
+        return MetricEstimate(self.name, share, [self.samples[at] for at in self.outcomes])
+
     def estimate(self, confidence: float = CONFIDENCE) -> Estimate:
         value, clusters = self.value, self.clusters
         if self.is_proportion and not clusters.is_grouped:
             return wilson(value, clusters.effective, confidence)
-        if outcomes := self._formula.outcomes(self.tallies):
-            share = Metric(1, fmean, lambda _: list(outcomes.values()))
-            return MetricEstimate(self.name, share, [self.samples[at] for at in outcomes]).estimate(
-                confidence
-            )
+        if self.outcomes:
+            return self.as_share().estimate(confidence)
         if self.metric.scale == "correlation":
             low, high = self._fisher(confidence)
         else:

@@ -32,6 +32,13 @@ class Drop:
         self.old, self.new = old, new
         self._is_by_flips = old.is_proportion and new.is_proportion and not old.clusters.is_grouped
 
+    @cached_property
+    def of_share(self) -> "Drop | None":
+        """Where both figures are shares of the same samples, as recalls are: the drop on those alone."""
+        if self.old.outcomes and self.old.outcomes.keys() == self.new.outcomes.keys():
+            return Drop(self.old.as_share(), self.new.as_share())
+        return None
+
     def _flips_of(self, old: Sequence[float], new: Sequence[float]) -> tuple[int, int, float]:
         """The samples lost, those gained, and their design effect."""
         sign = 1 if self.old.metric.higher_is_better else -1
@@ -55,6 +62,8 @@ class Drop:
 
     def bounds(self, confidence: float = CONFIDENCE, times: float = 1) -> Estimate:
         """Had there been so many times the samples, at the same rates."""
+        if self.of_share:
+            return self.of_share.bounds(confidence, times)
         clusters, samples = self.old.clusters, len(self.old.samples)
         if clusters.is_grouped or not (self._is_by_flips or self.old.metric is MACRO_F1):
             return self._delta.bounds(confidence, times)
@@ -68,6 +77,8 @@ class Drop:
     @property
     def p_value(self) -> float:
         """Two-sided, of there being no drop and no rise."""
+        if self.of_share:
+            return self.of_share.p_value
         return mcnemar(*self._flips) if self._is_by_flips else self._delta.p_value
 
     @property

@@ -94,7 +94,7 @@ def samples_needed(drop: Drop, margin: float) -> int | None:
 
 
 def check_drop(drop: Drop, margin: float) -> DropCheck:
-    found, moves = drop.bounds(), changes(drop)
+    found, moves = drop.bounds(), changes(drop.of_share or drop)
     verdict = judge_drop(found, margin)
     return DropCheck(
         metric=drop.old.name,

@@ -6,6 +6,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 from scipy.special import softmax
+from scipy.stats import binomtest
 from sklearn import metrics as sk
 
 from modelassay.analysis.comparing.comparison import Sides
@@ -156,6 +157,19 @@ def test_a_worse_ranking_is_found_where_no_answer_changed():
     assert drop_of("roc_auc", old, new).p_value < 0.001
     assert check_drop(drop_of("roc_auc", old, new), 0.01).verdict == "fail"
     assert judge_accuracy(run_with(old), run_with(new), (old, new), [], 0.005).conclusion == "worse"
+
+
+@pytest.mark.parametrize(("lost", "gained"), [(12, 4), (9, 0), (3, 3)])
+def test_two_recalls_get_mcnemars_test_on_the_positives(lost, gained):
+    at = np.arange(1000)
+    labels = (at < 60).astype(int)
+    # Each model has false alarms of its own, which say nothing of recall.
+    found = (at < 40) | (at >= 990), ((lost <= at) & (at < 40 + gained)) | ((at >= 900) & (at < 930))
+    drop = drop_of("recall", *(scored_by(labels, np.c_[0 * at, 2.0 * each - 1]) for each in found))
+    assert drop.p_value == pytest.approx(binomtest(lost, lost + gained).pvalue)
+    assert (drop.bounds(0.975).low > 0) == (drop.p_value < 0.05)
+    check = check_drop(drop, 0.01)
+    assert (check.losses, check.gains, check.drop) == pytest.approx((lost, gained, (lost - gained) / 60))
 
 
 @pytest.mark.parametrize("name", ["recall", "pr_auc", "roc_auc"])
