@@ -198,6 +198,8 @@ def _diagnosis_blocks(result: Diagnosis) -> Iterator[Block]:
     yield Note([headline(result)], verdict(result.verdict).tone or "plain")
     yield charts.gains_chart(result)
     yield from (_finding(each, result) for each in result.findings)
+    if result.findings[1:]:
+        yield "Each gain is measured with the other fixes made, so the gains need not add up."
     yield from (_fitting(each, result) for each in result.methods if each.fits)
     for each in result.unconfirmed:
         if each.contradiction or (each.gain.value > 0 and (result.gap or result.verdict == "inconclusive")):
@@ -208,8 +210,7 @@ def _diagnosis_blocks(result: Diagnosis) -> Iterator[Block]:
     yield _methods_table(result)
     yield _candidates_table("ruled out", result.ruled_out, result)
     yield _candidates_table("dropped early,\nbut not ruled out", result.not_ruled_out, result)
-    if result.gap or result.methods:
-        yield _not_run_table(result)
+    yield _not_run_table(result)
     if result.gap:
         yield "No candidate tries other weights, other data or another precision; check those too."
     yield from result.notes
