@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
 
 import modelassay
 from modelassay.tasks.common.classification import SCORE_METRICS
@@ -108,11 +109,14 @@ def test_distilberts_metrics_from_scores_are_scikit_learns(reference, tmp_path, 
     (tmp_path / "some.tsv").write_text("\n".join([header, *rows]))
     result = modelassay.evaluate("distilbert-sst2", dataset=tmp_path / "some.tsv", scenario="none")
     shards = sorted(Path(result["report"]).parent.glob("shards/*.npy"), key=lambda file: int(file.stem))
-    chances = softmax(np.concatenate(list(map(np.load, shards))).astype(float), axis=1)[:, 1]
+    logits = np.concatenate(list(map(np.load, shards))).astype(float)
+    chances = softmax(logits, axis=1)[:, 1]
     labels = np.array([row.endswith("1") for row in rows])
     found = {name: result["metrics"][name]["value"] for name in SCORE_METRICS}
     assert found == pytest.approx(by_scikit_learn(labels, chances > 0.5, chances), abs=1e-12)
     if not left_out:
         # As the model's card has them.
-        published = {"precision": 0.897826, "recall": 0.930180, "f1": 0.913717, "roc_auc": 0.971663}
+        published = {"precision": 0.897826, "recall": 0.930180, "f1": 0.913717}
         assert {name: found[name] for name in published} == pytest.approx(published, abs=1e-5)
+        # The card's area ranks by the positive class's logit alone, and ours by its probability.
+        assert roc_auc_score(labels, logits[:, 1]) == pytest.approx(0.971663, abs=1e-5)
