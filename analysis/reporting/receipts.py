@@ -168,7 +168,7 @@ def _lines(receipt: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
 
 def changes(earlier_id: str, earlier: Plan, plan: Plan) -> list[str]:
     """What moved under the same names since an earlier run."""
-    same_selection = all(
+    same_selection = earlier.data.left_out == plan.data.left_out and all(
         getattr(earlier.settings, key) == getattr(plan.settings, key) for key in ("limit", "sample", "seed")
     )
 

@@ -14,7 +14,7 @@ from modelassay.analysis.comparing.gate_report import Gate
 from modelassay.analysis.comparing.gating import Verdict
 from modelassay.analysis.reporting.html_format import as_html
 from modelassay.artifacts.sources import Sources
-from modelassay.comparison.ab import time_both
+from modelassay.comparison.ab import PairedTiming, time_both
 from modelassay.comparison.gate import Margin, judged, read_margin, require_margins_fit, with_gated_metrics
 from modelassay.datasets.shards import fitted, read_index
 from modelassay.drafting.resolving import resolve
@@ -41,6 +41,8 @@ from modelassay.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _OUTCOMES: Mapping[Verdict, Outcome] = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive"}
+# Three rounds leave a 99% interval of ten standard errors, and nine one of three.
+_MORE_TIMINGS = 2
 
 
 def optimize(
@@ -116,15 +118,20 @@ class _Ending:
             each.outcome = "not gated"
         self._winner = ladder.climb(self._in_time(rungs), self._gate)
         if self._winner:
+            self._winner = self._worth_its_risk(rungs[: rungs.index(self._winner) + 1])
             self._verdict, self._summary = self._confirm(self._winner)
         elif self._gates:
             self._verdict, self._summary = self._without_pass(*next(iter(self._gates.items())))
         else:
             self._verdict, self._summary = self._without_gate()
 
+    @property
+    def _has_time(self) -> bool:
+        return time.monotonic() <= self._search.deadline
+
     def _in_time(self, rungs: Sequence[Candidate]) -> Iterator[Candidate]:
         for each in rungs:
-            if self._gates and time.monotonic() > self._search.deadline:
+            if self._gates and not self._has_time:
                 each.outcome = "out of time"
             else:
                 yield each
@@ -155,12 +162,31 @@ class _Ending:
         log.info("%s, on the held-out samples: %s", candidate.variant.label, gate.verdict)
         return gate.verdict
 
+    def _timed(self, first: Candidate, second: Candidate) -> PairedTiming:
+        search = self._search
+        options = search.options.model_copy(update={"scope": search.options.timed_scope})
+        sides = list(map(search.configuration, (first, second)))
+        return time_both(search.launcher, sides, options, same_samples=True)
+
+    def _worth_its_risk(self, passed: Sequence[Candidate]) -> Candidate:
+        """Of those that passed, the safest first. One short round each can put them in the wrong order."""
+        *safer, last = passed
+        if not (safer and self._has_time):
+            return last
+        speedup = 1 / ratios.judge(self._timed(safer[-1], last).rounds).ratio
+        if speedup >= ladder.LEAST_GAIN:
+            return last
+        last.drop_out("not the fastest", f"timed afresh, {speedup:.2f} × as fast as a safer candidate")
+        return self._worth_its_risk(safer)
+
     def _confirm(self, winner: Candidate) -> tuple[Verdict, str]:
         """The timing that chose it is the best of several, and so too good."""
         search, label = self._search, winner.variant.label
-        options = search.options.model_copy(update={"scope": search.options.timed_scope})
-        sides = list(map(search.configuration, (search.baseline, winner)))
-        found = time_both(search.launcher, sides, options, same_samples=True)
+        found = self._timed(search.baseline, winner)
+        if ratios.judge(found.rounds).verdict == "inconclusive" and not found.caveats and self._has_time:
+            # It is judged only once more, since each look is another chance of a false pass.
+            for more in [self._timed(search.baseline, winner) for _ in range(_MORE_TIMINGS)]:
+                found = PairedTiming(found.rounds + more.rounds, more.sides, found.caveats + more.caveats)
         ratio, pairs = ratios.judge(found.rounds), [pair for each in found.rounds for pair in each]
         self._speedup = 1 / ratio.ratio
         self._speed = Speed(
@@ -171,7 +197,7 @@ class _Ending:
             p50_ms=ratios.median_ms(found.rounds, 1),
         )
         self._notes += found.caveats
-        if over := over_budget(latencies_ms(pairs, 1), options.limits):
+        if over := over_budget(latencies_ms(pairs, 1), search.options.limits):
             winner.drop_out("over budget", over)
             return "fail", f"{label} is good enough, and in its last timing over the budget: {over}."
         if found.caveats or ratio.verdict != "faster":

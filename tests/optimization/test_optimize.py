@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -45,23 +46,53 @@ def test_a_budget_is_of_percentiles():
     assert over_budget(latencies, {"p50_ms": 50, "p99_ms": 90}) == "p99_ms is 99"
 
 
-@pytest.mark.parametrize(
-    ("speedups", "verdict"),
-    # By hand: the logarithms' mean is 0.405, t(0.995, 2) is 9.925, and the half-widths are 0.04 and 1.65.
-    [((1.49, 1.5, 1.51), "pass"), ((1.125, 1.5, 2), "inconclusive"), ((0.49, 0.5, 0.51), "inconclusive")],
-)
-def test_a_winner_passes_only_if_its_whole_interval_is_faster(speedups, verdict, monkeypatch):
-    timing = PairedTiming([[([each], [1])] for each in speedups], [], [])
-    monkeypatch.setattr(optimizing, "time_both", lambda *_, **__: timing)
+def ending_with(monkeypatch, speedups, deadline=math.inf):
+    """`speedups` gives those of a timing's rounds, from its two candidates."""
+
+    def time_both(launcher, sides, *_, **__):
+        return PairedTiming([[([each], [1])] for each in speedups(*sides)], [], [])
+
+    monkeypatch.setattr(optimizing, "time_both", time_both)
     search = SimpleNamespace(
         options=OptimizeOptions(model="any"),
-        configuration=id,
+        configuration=lambda candidate: candidate,
         baseline=None,
         launcher=None,
         parts=SimpleNamespace(held_out=[]),
+        deadline=deadline,
     )
-    winner = Candidate(Variant("onnxruntime", "onnx"))
-    assert optimizing._Ending(search, None, None)._confirm(winner)[0] == verdict
+    return optimizing._Ending(search, None, None)
+
+
+@pytest.mark.parametrize(
+    ("speedups", "deadline", "verdict", "rounds"),
+    # By hand: the logarithms' mean is 0.405. With t(0.995, 2) = 9.925 the first two half-widths are 0.04 and
+    # 1.65, and with t(0.995, 8) = 3.355 the next two are 0.28 and 1.07.
+    [
+        ((1.49, 1.5, 1.51), math.inf, "pass", 3),
+        ((1.125, 1.5, 2), 0, "inconclusive", 3),
+        ((1.125, 1.5, 2), math.inf, "pass", 9),
+        ((0.5, 1.5, 4.5), math.inf, "inconclusive", 9),
+        ((0.49, 0.5, 0.51), math.inf, "inconclusive", 3),
+    ],
+)
+def test_a_winner_passes_only_if_its_whole_interval_is_faster(
+    speedups, deadline, verdict, rounds, monkeypatch
+):
+    ending = ending_with(monkeypatch, lambda *_: speedups, deadline)
+    assert ending._confirm(Candidate(Variant("onnxruntime", "onnx")))[0] == verdict
+    assert ending._speed.rounds == rounds
+
+
+@pytest.mark.parametrize(("speeds", "winner"), [((2, 3, 4), 2), ((2, 3, 3.1), 1), ((3, 2.5, 2.5), 0)])
+def test_a_riskier_candidate_wins_only_if_it_is_faster_when_timed_afresh(speeds, winner, monkeypatch):
+    rungs = [Candidate(Variant("onnxruntime", "onnx")) for _ in speeds]
+    truth = {None: 1, **dict(zip(rungs, speeds, strict=True))}
+    ending = ending_with(monkeypatch, lambda first, second: [truth[second] / truth[first]] * 3)
+    monkeypatch.setattr(ending, "_gate", lambda _: "pass")
+    ending.conclude(rungs)
+    assert [each.outcome for each in rungs[winner:]] == ["winner", *["not the fastest"] * (2 - winner)]
+    assert ending._speedup == pytest.approx(speeds[winner])
 
 
 def run_dag(folder, conf):
@@ -89,11 +120,14 @@ def test_a_wrong_form_fails_without_a_retry(conf, message, folder):
 @pytest.mark.slow
 def test_eight_bits_win_and_the_script_answers_as_the_held_out_run_did(tmp_path, command, store):
     write_wide(tmp_path / "manifests")
+    whole = command("run", "wide", "--scenario", "none", "--json")["run"]
     result = command("optimize", "wide", "--max-drop", "top1=3%", "--out", "best", "--seconds", 1, "--json")
+    assert not [note for note in result["notes"] if "changed since" in note]
     [winner] = (each for each in result["candidates"] if each["outcome"] == "winner")
     assert (result["verdict"], bool(winner["quantize"])) == ("pass", True)
     assert result["samples"] == {"calibration": 20, "selection": 64, "held_out": 236}
     assert {each.id for each in store.runs(9)} == {
+        whole,
         result["baseline_run"],
         *(each["run"] for each in result["gates"]),
     }
