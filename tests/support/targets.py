@@ -76,8 +76,11 @@ class Bench:
 
     def __post_init__(self):
         self.fields, environment = TARGETS[self.launcher](self.request)
+        patch = self.request.getfixturevalue("monkeypatch")
         for name, value in environment.items():
-            self.request.getfixturevalue("monkeypatch").setenv(name, value)
+            patch.setenv(name, value)
+        # No triggerer would bring back a task that deferred while the other half of the tests takes a timing.
+        patch.setattr("modelassay.operators.base._MACHINE_WAIT_S", None)
 
     def write_target(self, **more):
         merged = {
