@@ -22,6 +22,9 @@ POLL_S = 1.0
 _QUICK_POLL_S, _QUICK_POLLS = 0.1, 30
 DAG_DEADLINE_S = 60
 _QUEUE_LOOK_S = 60
+# On SQLite, two requests that write can block each other in the API server until one fails with this reason.
+# It has then changed nothing, so even a trigger may be sent again.
+_ROLLED_BACK, _TRIES = '"Database error"', 3
 # A reply holds one page.
 _LATEST_BEGUN = "state=running&state=deferred&state=success&order_by=-start_date"
 
@@ -48,15 +51,19 @@ class AirflowClient:
 
     def _send(self, method: str, path: str, body: object = None) -> requests.Response:
         headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        try:
-            # With `auth` given, requests doesn't replace the token by a login from ~/.netrc.
-            return self._session.request(
-                method, self.url + path, json=body, headers=headers, auth=lambda r: r, timeout=60
-            )
-        except requests.RequestException as error:
-            raise TransientError(
-                f"Airflow doesn't answer at {self.url} ({type(error).__name__}); see that it is running"
-            ) from None
+        for _ in range(_TRIES):
+            try:
+                # With `auth` given, requests doesn't replace the token by a login from ~/.netrc.
+                reply = self._session.request(
+                    method, self.url + path, json=body, headers=headers, auth=lambda r: r, timeout=60
+                )
+            except requests.RequestException as error:
+                raise TransientError(
+                    f"Airflow doesn't answer at {self.url} ({type(error).__name__}); see that it is running"
+                ) from None
+            if not (reply.status_code == 500 and _ROLLED_BACK in reply.text):
+                break
+        return reply
 
     def _log_in(self) -> None:
         assert self._login

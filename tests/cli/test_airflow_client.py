@@ -1,9 +1,10 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
 from modelassay import retrying
-from modelassay.errors import RunError
+from modelassay.errors import RunError, TransientError
 from modelassay.server.airflow_client import AirflowClient
 from support.web import serving
 
@@ -31,3 +32,20 @@ def test_the_wait_for_a_dag_run_outlasts_a_restart_of_the_api_server(monkeypatch
 def test_a_dag_run_that_is_deleted_between_two_requests_is_called_that():
     with pytest.raises(RunError, match="was deleted"):
         evaluate([200, 404])
+
+
+@pytest.mark.parametrize(
+    ("reasons", "sent", "is_stopped"),
+    [(["Database error"] * 2, 3, True), (["Database error"] * 9, 3, False), (["another"], 1, False)],
+)
+def test_only_a_request_that_was_rolled_back_is_sent_again(reasons, sent, is_stopped):
+    replies, seen = iter(reasons), []
+
+    def answer(request):
+        seen.append(request.command)
+        reason = next(replies, None)
+        return 500 if reason else 200, json.dumps({"detail": {"reason": reason}}).encode()
+
+    with serving(answer) as url, nullcontext() if is_stopped else pytest.raises(TransientError):
+        AirflowClient(url).stop("/dags/d/dagRuns/1")
+    assert seen == ["PATCH"] * sent
