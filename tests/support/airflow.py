@@ -33,7 +33,10 @@ class Up:
         return AirflowClient(self.server.url, login=(self.server.user, self.server.password))
 
     def dag_ids(self):
-        return {dag["dag_id"] for dag in self.client.call("GET", "/dags")["dags"]}
+        client, found = self.client, []
+        while page := client.call("GET", f"/dags?order_by=dag_id&offset={len(found)}")["dags"]:
+            found += page
+        return {dag["dag_id"] for dag in found}
 
     def ended_run(self, dag_id, seconds):
         """Its first run's path in the API, and its state."""
