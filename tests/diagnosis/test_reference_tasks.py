@@ -7,6 +7,7 @@ import pytest
 
 from modelassay.diagnosis.records import read_result
 from modelassay.diagnosis.report import diagnosis_text
+from modelassay.launchers import machine
 from reference.figures import write_manifests
 from support.colours import write_manifest
 
@@ -48,7 +49,9 @@ CAPITALS = {
 
 
 @pytest.fixture
-def diagnose(reference, command, capsys, monkeypatch):
+def diagnose(reference, command, capsys, monkeypatch, tmp_path):
+    """On one core, and without the machine's lock, for which the other half of the tests would wait."""
+    monkeypatch.setattr(machine, "LOCK_FOLDER", tmp_path / "machine")
     monkeypatch.setenv("MODELASSAY_MIRRORS", str(reference / "data"))
     write_manifests(FOLDER, reference)
     write_manifest(FOLDER, "target", "local-cpu", extends="local-cpu", threads=1)
