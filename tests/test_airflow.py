@@ -193,6 +193,8 @@ def test_a_sweep_is_triggered_and_the_four_questions_answered_in_the_browser(up,
     pages.get_by_label("Or one of the catalog").select_option("shades")
     pages.get_by_role("button", name="Start it").press("Enter")
     expect(pages).to_contain_text("shades: 1 of 1 cells ran.")
+    # The regression is opened by a later task than the cell's.
+    up.ended_run("modelassay.sweep.shades", 240)
 
     follow("Which model should I ship?", "swatches")
     expect(pages.locator(".note:not(.bad)").first).to_contain_text(
